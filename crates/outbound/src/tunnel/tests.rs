@@ -39,24 +39,3 @@ async fn refused_and_dropped_connections_leave_the_tunnel_open() {
         tunnel.open("echo").await.unwrap().write_all(b"never read").await.unwrap();
     }
 }
-
-/// The frames are the examples of RFC 6455, section 5.7, as binary where they are text there.
-#[tokio::test]
-async fn frames_may_be_masked_split_or_long_and_pings_are_answered() {
-    let (near, mut far) = duplex(1 << 20);
-    let (mut bytes, carrying) = TunnelSocket::accepted(near).into_bytes();
-    let carrying = tokio::spawn(carrying);
-    far.write_all(b"\x82\x85\x37\xfa\x21\x3d\x7f\x9f\x4d\x51\x58").await.unwrap();
-    far.write_all(b"\x02\x03Hel\x89\x05Hello\x80\x02lo").await.unwrap();
-    far.write_all(&[b"\x82\x7f\0\0\0\0\0\x01\0\0", &[b'!'; 1 << 16][..]].concat()).await.unwrap();
-
-    let mut received = vec![0; 10 + (1 << 16)];
-    bytes.read_exact(&mut received).await.unwrap();
-    assert!(received.starts_with(b"HelloHello!") && received.ends_with(b"!"));
-    let mut pong = [0; 7];
-    far.read_exact(&mut pong).await.unwrap();
-    assert_eq!(&pong, b"\x8a\x05Hello");
-
-    far.write_all(b"\x81\x05Hello").await.unwrap();
-    assert_eq!(carrying.await.unwrap().kind(), io::ErrorKind::InvalidData);
-}

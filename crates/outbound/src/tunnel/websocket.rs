@@ -1,19 +1,21 @@
-//! A WebSocket as a stream of bytes that notices a dead peer (RFC 6455).
-//!
-//! Where a message ends means nothing here, so frames are copied as they arrive and none is held whole.
+//! A WebSocket as a stream of bytes that notices a dead peer. Where a message ends means nothing here.
 
 use std::convert::Infallible;
+use std::future::poll_fn;
 use std::io;
+use std::pin::Pin;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
+use futures_sink::Sink;
 use futures_util::StreamExt;
 use http::header::{SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_PROTOCOL, SEC_WEBSOCKET_VERSION, USER_AGENT};
 use http::{HeaderValue, Request, Response};
+use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, DuplexStream, duplex, split};
-use tokio::sync::Mutex;
 use tokio::time::timeout;
+use tokio_websockets::{ClientBuilder, Limits, Message, ServerBuilder, WebSocketStream};
 
 use crate::client::AGENT;
 use crate::connect::Duplex;
@@ -28,61 +30,86 @@ const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(4);
 /// How long the other end may be silent before it counts as dead.
 const MAX_SILENCE: Duration = Duration::from_secs(15);
 
-/// The most that is copied at once.
+/// The most that is sent in one message, and the most that is taken, since a proxy may join some.
 const PIECE_BYTES: usize = 16 << 10;
+const MAX_MESSAGE_BYTES: usize = 1 << 20;
 /// How much of a refusal's body is read.
 const MAX_REFUSAL_BYTES: usize = 64 << 10;
 
-const FINAL: u8 = 0x80;
-const MASKED: u8 = 0x80;
-const CONTINUATION: u8 = 0;
-const BINARY: u8 = 2;
-const CLOSE: u8 = 8;
-const PING: u8 = 9;
-const PONG: u8 = 10;
-/// The longest payload whose length fits into a frame's second byte, and so the longest of a control frame.
-const MAX_SHORT_LENGTH: u8 = 125;
-const LENGTH_IN_16_BITS: u8 = 126;
-const LENGTH_IN_64_BITS: u8 = 127;
+/// An open WebSocket that is to become a [`Tunnel`](super::Tunnel). It is locked for one poll at a time, so that one task
+/// can send and receive at once.
+pub struct TunnelSocket(Mutex<WebSocketStream<Box<dyn Duplex>>>);
 
-/// An open WebSocket that is to become a [`Tunnel`](super::Tunnel).
-pub struct TunnelSocket {
-    connection: Box<dyn Duplex>,
-    /// Whether this end has dialed. It must then mask what it sends.
-    is_client: bool,
+fn limits() -> Limits {
+    Limits::default().max_payload_len(Some(MAX_MESSAGE_BYTES))
 }
 
 impl TunnelSocket {
     /// The server's end, once it has answered the handshake with [`TUNNEL_PROTOCOL`].
     pub fn accepted(connection: impl AsyncRead + AsyncWrite + Send + Unpin + 'static) -> Self {
-        Self { connection: Box::new(connection), is_client: false }
+        Self(Mutex::new(ServerBuilder::new().limits(limits()).serve(Box::new(connection))))
     }
 
     pub(super) fn dialed(connection: impl Duplex + 'static) -> Self {
-        Self { connection: Box::new(connection), is_client: true }
+        Self(Mutex::new(ClientBuilder::new().limits(limits()).take_over(Box::new(connection))))
     }
 
     /// The bytes in the messages, and the future that carries them both ways until the socket fails.
     pub(super) fn into_bytes(self) -> (DuplexStream, impl Future<Output = io::Error> + Send) {
         let (bytes, own) = duplex(2 * PIECE_BYTES);
         let carrying = async move {
-            let (from_peer, to_peer) = split(self.connection);
             let (outgoing, incoming) = split(own);
-            let writer = Mutex::new(FrameWriter { to_peer, masks: self.is_client });
             let Err(failure) = tokio::select! {
-                outcome = send(outgoing, &writer) => outcome,
-                outcome = receive(from_peer, incoming, &writer) => outcome,
+                outcome = self.send_all(outgoing) => outcome,
+                outcome = self.receive_all(incoming) => outcome,
             };
-            if failure.kind() == io::ErrorKind::UnexpectedEof { super::closed() } else { failure }
+            failure
         };
         (bytes, carrying)
     }
+
+    async fn send_all(&self, mut outgoing: impl AsyncRead + Unpin) -> io::Result<Infallible> {
+        let mut piece = vec![0; PIECE_BYTES];
+        loop {
+            let length = match timeout(HEARTBEAT_INTERVAL, outgoing.read(&mut piece)).await {
+                Ok(Ok(0)) => return Err(super::closed()),
+                Ok(read) => read?,
+                Err(_idle) => 0,
+            };
+            self.send(Message::binary(piece[..length].to_vec())).await.map_err(io::Error::other)?;
+        }
+    }
+
+    async fn send(&self, message: Message) -> Result<(), tokio_websockets::Error> {
+        poll_fn(|cx| Pin::new(&mut *self.0.lock()).poll_ready(cx)).await?;
+        Pin::new(&mut *self.0.lock()).start_send(message)?;
+        poll_fn(|cx| Pin::new(&mut *self.0.lock()).poll_flush(cx)).await
+    }
+
+    async fn receive_all(&self, mut incoming: impl AsyncWrite + Unpin) -> io::Result<Infallible> {
+        loop {
+            let message = in_time(poll_fn(|cx| self.0.lock().poll_next_unpin(cx))).await?;
+            let message = message.ok_or_else(super::closed)?.map_err(io::Error::other)?;
+            if message.is_close() {
+                return Err(super::closed());
+            }
+            if message.is_binary() {
+                in_time(incoming.write_all(message.as_payload())).await??;
+            }
+        }
+    }
+}
+
+async fn in_time<T>(step: impl Future<Output = T>) -> io::Result<T> {
+    let silent = |_| io::Error::new(io::ErrorKind::TimedOut, format!("the tunnel was silent for {MAX_SILENCE:?}"));
+    timeout(MAX_SILENCE, step).await.map_err(silent)
 }
 
 impl Client {
     /// Asks a server for a tunnel. The caller bounds the time.
     pub async fn dial_tunnel(&self, mut request: Request<()>) -> Result<TunnelSocket, ApiError> {
-        let key = HeaderValue::try_from(BASE64_STANDARD.encode(random::<16>())).expect("base64 is plain text");
+        let nonce = fastrand::u128(..).to_le_bytes();
+        let key = HeaderValue::try_from(BASE64_STANDARD.encode(nonce)).expect("base64 is plain text");
         let headers = request.headers_mut();
         headers.insert(SEC_WEBSOCKET_KEY, key);
         headers.insert(SEC_WEBSOCKET_VERSION, HeaderValue::from_static("13"));
@@ -108,124 +135,4 @@ async fn start_of(reply: Response<Relayed>) -> Response<Bytes> {
         body.extend_from_slice(&chunk);
     }
     Response::from_parts(head, body.into())
-}
-
-fn random<const N: usize>() -> [u8; N] {
-    let mut bytes = [0; N];
-    aws_lc_rs::rand::fill(&mut bytes).expect("the system has random numbers");
-    bytes
-}
-
-struct FrameWriter<W> {
-    to_peer: W,
-    masks: bool,
-}
-
-impl<W: AsyncWrite + Unpin> FrameWriter<W> {
-    /// Sends one whole message of at most [`PIECE_BYTES`].
-    async fn write(&mut self, opcode: u8, payload: &[u8]) -> io::Result<()> {
-        let mut frame = vec![FINAL | opcode];
-        if payload.len() <= MAX_SHORT_LENGTH.into() {
-            frame.push(payload.len() as u8);
-        } else {
-            frame.push(LENGTH_IN_16_BITS);
-            frame.extend((payload.len() as u16).to_be_bytes());
-        }
-
-        if self.masks {
-            let mut mask = random::<4>();
-            frame[1] |= MASKED;
-            frame.extend(mask);
-            let start = frame.len();
-            frame.extend_from_slice(payload);
-            apply_mask(&mut mask, &mut frame[start..]);
-        } else {
-            frame.extend_from_slice(payload);
-        }
-        self.to_peer.write_all(&frame).await?;
-        self.to_peer.flush().await
-    }
-}
-
-/// Masks or unmasks a part of a payload, and turns the mask so that it fits the next part.
-fn apply_mask(mask: &mut [u8; 4], part: &mut [u8]) {
-    if *mask == [0; 4] {
-        return;
-    }
-    for (index, byte) in part.iter_mut().enumerate() {
-        *byte ^= mask[index % 4];
-    }
-    mask.rotate_left(part.len() % 4);
-}
-
-async fn send<W: AsyncWrite + Unpin>(
-    mut outgoing: impl AsyncRead + Unpin,
-    writer: &Mutex<FrameWriter<W>>,
-) -> io::Result<Infallible> {
-    let mut piece = vec![0; PIECE_BYTES];
-    loop {
-        let length = match timeout(HEARTBEAT_INTERVAL, outgoing.read(&mut piece)).await {
-            Ok(Ok(0)) => return Err(super::closed()),
-            Ok(read) => read?,
-            Err(_idle) => 0,
-        };
-        writer.lock().await.write(BINARY, &piece[..length]).await?;
-    }
-}
-
-async fn receive<W: AsyncWrite + Unpin>(
-    mut from_peer: impl AsyncRead + Unpin,
-    mut incoming: impl AsyncWrite + Unpin,
-    writer: &Mutex<FrameWriter<W>>,
-) -> io::Result<Infallible> {
-    let mut piece = vec![0; PIECE_BYTES];
-    loop {
-        let FrameHead { opcode, mut length, mut mask } = in_time(FrameHead::read(&mut from_peer)).await?;
-        match opcode {
-            BINARY | CONTINUATION => {
-                while length > 0 {
-                    let part = &mut piece[..length.min(PIECE_BYTES as u64) as usize];
-                    in_time(from_peer.read_exact(part)).await?;
-                    apply_mask(&mut mask, part);
-                    in_time(incoming.write_all(part)).await?;
-                    length -= part.len() as u64;
-                }
-            }
-            PING | PONG if length <= MAX_SHORT_LENGTH.into() => {
-                let payload = &mut piece[..length as usize];
-                in_time(from_peer.read_exact(payload)).await?;
-                if opcode == PING {
-                    apply_mask(&mut mask, payload);
-                    in_time(async { writer.lock().await.write(PONG, payload).await }).await?;
-                }
-            }
-            CLOSE => return Err(super::closed()),
-            _ => return Err(io::Error::new(io::ErrorKind::InvalidData, "a frame has no place in a tunnel")),
-        }
-    }
-}
-
-async fn in_time<T>(step: impl Future<Output = io::Result<T>>) -> io::Result<T> {
-    let silent = |_| io::Error::new(io::ErrorKind::TimedOut, format!("the tunnel was silent for {MAX_SILENCE:?}"));
-    timeout(MAX_SILENCE, step).await.map_err(silent)?
-}
-
-struct FrameHead {
-    opcode: u8,
-    length: u64,
-    /// All zeros if the payload is not masked.
-    mask: [u8; 4],
-}
-
-impl FrameHead {
-    async fn read(from_peer: &mut (impl AsyncRead + Unpin)) -> io::Result<Self> {
-        let [first, second] = from_peer.read_u16().await?.to_be_bytes();
-        let length = match second & !MASKED {
-            LENGTH_IN_16_BITS => from_peer.read_u16().await?.into(),
-            LENGTH_IN_64_BITS => from_peer.read_u64().await?,
-            short => short.into(),
-        };
-        let mask = if second & MASKED == 0 { 0 } else { from_peer.read_u32().await? };
-        Ok(Self { opcode: first & !FINAL, length, mask: mask.to_be_bytes() })
-    }
 }
