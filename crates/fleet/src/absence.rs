@@ -33,7 +33,7 @@ impl Fleet {
     }
 
     /// Succeeds if a member that has answered 404 for a resource has no objects of it in any version.
-    pub(crate) async fn confirm_absence(&self, member: &Member, wanted: &ApiResource) -> Result<()> {
+    pub async fn confirm_absence(&self, member: &Member, wanted: &ApiResource) -> Result<()> {
         member.link.rediscover().await;
         if let Some(now) = self.member(member.name()) {
             self.check_version(&now, wanted)?;

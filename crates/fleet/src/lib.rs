@@ -18,6 +18,7 @@
 //! | `mirror` | For each resource in use, a cache in memory, which one reflector for each member fills |
 //! | `merged` | `/fleet`, which serves the mirrors as one cluster |
 //! | `names`, `selection` | `name@cluster` in objects, and in selectors |
+//! | `on_behalf` | Finding members and writing to them, for work that the hub does in a user's name |
 //! | `tenure` | Which replica of the hub serves `/fleet`, and the versions that it issues |
 //! | `last_seen` | The mirrors' metadata in the hub's store, for members that are unreachable after a restart |
 //!
@@ -45,6 +46,7 @@ mod member;
 mod merged;
 mod mirror;
 mod names;
+mod on_behalf;
 mod pages;
 mod proxy;
 mod registry;
@@ -68,9 +70,10 @@ pub use last_seen::{LAST_SEEN, forget_after_restore};
 pub use member::{IdentityMode, Member, Members, Outage};
 pub use merged::{
     Bodies, CollectionRequest, Completeness, FleetKind, FleetRequest, FleetWatcher, MemberObject, MemberRequest,
-    is_own_review,
+    Spelling, is_own_review,
 };
 pub use names::CLUSTER_LABEL;
+pub use on_behalf::{ChosenMembers, MemberWrite, ObjectInMember};
 pub use pages::ListPages;
 pub use registry::{VirtualConnection, VirtualMembers};
 pub use selection::Selection;
@@ -206,7 +209,8 @@ impl Fleet {
         }
     }
 
-    fn api(&self) -> &Api {
+    /// The hub's own API.
+    pub fn api(&self) -> &Api {
         &self.0.api
     }
 }

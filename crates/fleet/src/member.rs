@@ -120,7 +120,7 @@ impl Member {
     }
 
     /// Turns a failed call into the `Status` for the hub's caller, with the member's name in front of the message.
-    pub(crate) fn blame(&self, error: impl Into<ApiError>) -> Status {
+    pub fn blame(&self, error: impl Into<ApiError>) -> Status {
         let mut status = Status::from(error.into());
         // The caller would take it to be about their own credential.
         if status.code == 401 {

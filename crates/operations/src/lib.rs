@@ -8,6 +8,7 @@
 //! | `controller` | The steps. Each is decided from what is stored, so any replica can resume an Operation |
 //! | [`drain_rules`] | Which pods a drain takes, which stop it, and which budgets hold it up |
 //! | `wait` | [`?waitFor=`](wait()), which stores nothing, and the rules for when an object has settled |
+//! | `members` | Operations and waits in the members of a fleet, which decide by the same code |
 //! | `migration` | The steps of a storage migration, and the controller of StorageVersionMigrations |
 //! | `manifests` | The kind ManifestRequest |
 //!
@@ -21,6 +22,7 @@ mod controller;
 pub mod drain_rules;
 pub mod kind;
 mod manifests;
+mod members;
 mod migration;
 mod requests;
 #[cfg(test)]
@@ -34,6 +36,7 @@ use roadstead_kinds::roadstead::manifest_request;
 use roadstead_model::value;
 
 pub use self::manifests::validate_question;
+pub use self::members::wait_in_member;
 pub use self::migration::MIGRATOR;
 pub use self::requests::{AsyncWriteHook, REPLACEMENTS, follow, follow_staged, is_operations};
 pub use self::wait::{Readiness, add_readiness, wait};

@@ -11,6 +11,10 @@ pub fn release_key() -> Key {
 
 const RELEASE_RESOURCE: &str = "roadstead:release";
 
+/// The resource that has a record for each running Operation that acts in members. A program that knows only the first
+/// format would take such an Operation to be about an object of its own.
+pub const MEMBER_OPERATIONS: &str = "roadstead:member-operations";
+
 /// A store at Kubernetes 1.34, without guests.
 pub(crate) const FIRST: u32 = 1;
 
@@ -20,5 +24,5 @@ pub(crate) const NEWEST: u32 = 2;
 
 /// The format of a store, given whether it has any record of a resource.
 pub(crate) fn of(has_any: impl Fn(&str) -> bool) -> u32 {
-    if has_any(RELEASE_RESOURCE) || has_any(LAYERS) { NEWEST } else { FIRST }
+    if has_any(RELEASE_RESOURCE) || has_any(LAYERS) || has_any(MEMBER_OPERATIONS) { NEWEST } else { FIRST }
 }

@@ -84,7 +84,7 @@ pub use encryption::{Encryption, EncryptionRule, Provider, SealingKey};
 pub use error::{
     BackupError, CommitError, OpenError, QuotaError, RecordError, RestoreError, RevisionError, StoreError, WatchError,
 };
-pub use format::release_key;
+pub use format::{MEMBER_OPERATIONS, release_key};
 pub use janitor::Janitor;
 pub use key::{Key, Revision};
 pub use payload::{Envelope, Payload};

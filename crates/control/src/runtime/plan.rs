@@ -175,6 +175,12 @@ impl Write {
         Self::new(record.key().clone(), WriteVerb::Delete(DeleteOptions { uid: Some(record.uid().into()), ..options }))
     }
 
+    /// [Deletes](Self::delete) an object that is at hand without its record.
+    pub fn delete_object(resource: &str, object: &Value, options: DeleteOptions) -> Self {
+        let key = Key::new(resource, object.namespace(), object.name());
+        Self::new(key, WriteVerb::Delete(DeleteOptions { uid: Some(object.uid().into()), ..options }))
+    }
+
     /// Stores an object again, in the storage version and under the present encryption key.
     pub fn rewrite(record: &Record, verb: RewriteVerb) -> Self {
         Self::new(record.key().clone(), WriteVerb::Rewrite(verb))

@@ -126,12 +126,8 @@ impl FleetRequest {
         name: &str,
         mut selection: Selection,
     ) -> Result<CollectionRequest> {
-        // `kubectl describe namespace` looks for these under the name that it was given.
-        let is_described = kind.api_resource.version.group.is_empty()
-            && ["resourcequotas", "limitranges"].contains(&&*kind.api_resource.plural);
-        if let Some((bare, cluster)) =
-            names::split(namespace).filter(|_| is_described && self.verb != "deletecollection")
-        {
+        // k9s and `kubectl describe namespace` look for a namespace's objects under the name that it was listed with.
+        if let Some((bare, cluster)) = names::split(namespace).filter(|_| self.verb != "deletecollection") {
             selection.require("metadata.namespace", bare, cluster);
             namespace = bare;
             check_segment("namespace", namespace)?;
@@ -176,7 +172,7 @@ impl FleetRequest {
 
 /// 400 unless the text is safe as a segment of a member's path. An empty name would be the collection, and `..` its
 /// parent.
-pub(super) fn check_segment(what: &str, text: &str) -> Result<()> {
+pub(crate) fn check_segment(what: &str, text: &str) -> Result<()> {
     if !text.is_empty() && PATH_SEGMENT.accepts(text) {
         return Ok(());
     }
@@ -188,7 +184,7 @@ pub(super) fn check_namespace(namespace: &str) -> Result<()> {
         _ if namespace.is_empty() => Ok(()),
         None => check_segment("namespace", namespace),
         Some((bare, cluster)) => Err(Status::bad_request(format_args!(
-            "a namespace in a path has no cluster: ask for the namespace {bare:?}, with the label roadstead.dev/cluster={cluster}"
+            "this request takes a namespace without a cluster: ask for the namespace {bare:?}, with the label roadstead.dev/cluster={cluster}"
         ))),
     }
 }

@@ -146,6 +146,13 @@ impl FleetRequest {
     }
 }
 
+impl ApiResource {
+    /// The same in the terms of the hub's own catalog.
+    pub fn to_resource(&self) -> Resource {
+        resource_of(self)
+    }
+}
+
 pub(super) fn resource_of(api_resource: &ApiResource) -> Resource {
     let form = Form::builtin(&api_resource.version.group, &api_resource.version.version, &api_resource.kind);
     let below = |it: &ApiSubresource| {

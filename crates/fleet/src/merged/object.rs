@@ -22,7 +22,7 @@ use crate::mirror::entry::Mirrored;
 use crate::mirror::source::ListSource;
 use crate::mirror::versions::ObjectObserver;
 use crate::proxy::read_failure;
-use crate::{Member, names};
+use crate::{Member, ObjectInMember, names};
 
 /// How long the members have to say whether they hold an object whose cluster was not given.
 const SEARCH_TIMEOUT: Duration = Duration::from_secs(2);
@@ -60,14 +60,24 @@ impl FleetRequest {
         name: &'a str,
         subresource: &'a str,
     ) -> Result<MemberObject<'a>> {
+        let (namespace, namespace_cluster) = match names::split(namespace) {
+            Some((bare, cluster)) => check_segment("namespace", bare).map(|()| (bare, Some(cluster)))?,
+            None => (namespace, None),
+        };
         check_namespace(namespace)?;
         // The name of a proxy's target may end in a port.
-        let parts = names::split(name).map(|(bare, rest)| {
-            (bare, rest.split_once(':').filter(|_| subresource == "proxy").map_or(rest, |it| it.0))
-        });
+        let parts =
+            names::split_of(&kind.api_resource.version.group, &kind.api_resource.plural, name).map(|(bare, rest)| {
+                (bare, rest.split_once(':').filter(|_| subresource == "proxy").map_or(rest, |it| it.0))
+            });
         let Some((bare, cluster)) = parts.filter(|(_, cluster)| self.members.contains_key(*cluster)) else {
             return Err(self.ambiguity(kind, namespace, name).await);
         };
+        if let Some(other) = namespace_cluster.filter(|other| *other != cluster) {
+            return Err(Status::bad_request(format_args!(
+                "the namespace is that of the cluster {other:?}, but {name:?} is in {cluster:?}"
+            )));
+        }
         check_segment("name", bare)?;
         if !subresource.is_empty() {
             check_segment("subresource", subresource)?;
@@ -208,6 +218,25 @@ impl MemberObject<'_> {
             }
             outcome => Ok(self.answer(outcome, observer, false).await?.object),
         }
+    }
+
+    /// The object under its member's own names.
+    pub fn in_member(&self) -> ObjectInMember {
+        ObjectInMember {
+            member: self.member.clone(),
+            resource: self.source.api_resource.clone(),
+            namespace: self.namespace.into(),
+            name: self.name.into(),
+            subresource: self.subresource.into(),
+        }
+    }
+
+    /// Turns the outcome of a read [in the member](Self::in_member) into the fleet's answer.
+    pub async fn answer_with(&self, outcome: Result<Value>) -> Result<Answer> {
+        let has_cluster = |failure: &Status| failure.message.starts_with(&format!("cluster {:?}", self.member.name()));
+        let outcome =
+            outcome.map_err(|failure| if has_cluster(&failure) { failure } else { self.member.blame(failure) });
+        self.answer(outcome.map(|object| (200, object)), self.observe()?, false).await
     }
 
     /// Gives a member's answer the fleet's names and version, once the mirror shows what it says.

@@ -1,6 +1,7 @@
 //! SelfSubjectReviews, SelfSubjectAccessReviews and SelfSubjectRulesReviews. A caller may do through `/fleet` what
 //! every member allows.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -52,15 +53,12 @@ impl FleetRequest {
         Ok(review)
     }
 
-    /// Answers a SelfSubjectAccessReview. If the name in it has a cluster, only that member is asked.
+    /// Answers a SelfSubjectAccessReview. If the name or the namespace in it has a cluster, only that member is asked.
     async fn review_access(&self, mut spec: Value) -> Result<Value> {
-        let mut members = self.permitted.clone();
-        if let Some((bare, cluster)) =
-            names::split(spec.at("resourceAttributes.name").str()).filter(|_| !self.is_direct)
-        {
-            members = vec![self.named(cluster)?.clone()];
-            spec.set("resourceAttributes.name", bare.to_owned());
-        }
+        let members = match self.take_cluster(&mut spec)? {
+            Some(member) => vec![member],
+            None => self.permitted.clone(),
+        };
         let of = spec.get("resourceAttributes").or(spec.get("nonResourceAttributes"));
         let of = of.ok_or_else(|| Status::unprocessable("spec needs resourceAttributes or nonResourceAttributes"))?;
         let [verb, group, version, resource, subresource, namespace, name, path] =
@@ -84,6 +82,24 @@ impl FleetRequest {
         let reasons: Vec<_> = refusals.take(super::MAX_NAMED).map(|refusal| refusal.to_string()).collect();
         let reason = if members.is_empty() { "the fleet has no members".into() } else { reasons.join("; ") };
         Ok(value!({"allowed": reason.is_empty(), "reason": Some(reason).filter(|it| !it.is_empty())}))
+    }
+
+    /// Takes the cluster off the name and the namespace in a review, and returns its member.
+    fn take_cluster(&self, spec: &mut Value) -> Result<Option<Arc<Member>>> {
+        let Some(of) = spec.get_mut("resourceAttributes").filter(|_| !self.is_direct) else { return Ok(None) };
+        let given = of.clone();
+        let name = names::split_of(given["group"].str(), given["resource"].str(), given["name"].str());
+
+        let mut found: Option<Arc<Member>> = None;
+        for (field, parts) in [("name", name), ("namespace", names::split(given["namespace"].str()))] {
+            let Some((bare, cluster)) = parts else { continue };
+            if found.as_ref().is_some_and(|member| member.name() != cluster) {
+                return Err(Status::bad_request("the name and the namespace are in different clusters"));
+            }
+            found = Some(self.named(cluster)?.clone());
+            of.set(field, bare);
+        }
+        Ok(found)
     }
 
     /// Answers a SelfSubjectRulesReview with the rules that every member lists in the same words.

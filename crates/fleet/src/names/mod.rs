@@ -21,6 +21,32 @@ pub(crate) fn split(qualified: &str) -> Option<(&str, &str)> {
     qualified.rsplit_once('@')
 }
 
+/// What stands for the `@` in a node's name where that must be a valid label value. No node or cluster has it in its name.
+pub(crate) const NODE_SEPARATOR: char = '_';
+
+/// Splits a node's name, in either spelling, from its cluster.
+pub(crate) fn split_node(qualified: &str) -> Option<(&str, &str)> {
+    split(qualified).or_else(|| qualified.rsplit_once(NODE_SEPARATOR))
+}
+
+/// The field of a kind that k9s takes for the name of a node.
+pub(crate) fn node_field(GroupKind { group, kind }: &GroupKind) -> Option<&'static str> {
+    match (group.as_str(), kind.as_str()) {
+        ("", "Node") | ("metrics.k8s.io", "NodeMetrics") => Some("metadata.name"),
+        ("", "Pod") => Some("spec.nodeName"),
+        _ => None,
+    }
+}
+
+/// Splits the name of an object of a resource from its cluster.
+pub(crate) fn split_of<'a>(group: &str, plural: &str, qualified: &'a str) -> Option<(&'a str, &'a str)> {
+    match (group, plural) {
+        // A node's Lease has the node's name.
+        ("" | "metrics.k8s.io", "nodes") | ("coordination.k8s.io", "leases") => split_node(qualified),
+        _ => split(qualified),
+    }
+}
+
 pub(crate) fn join(name: &str, cluster: &str) -> Str {
     let mut joined = Str::from(name);
     joined.extend(["@", cluster]);
@@ -115,7 +141,20 @@ impl Unqualifier<'_> {
         self.refuse(&faults)
     }
 
+    /// Takes the cluster off a namespace or a node's name that a reply has spelled with it.
+    fn undo_spelling(&self, object: &mut Value) {
+        let node = node_field(self.kind).map(|field| (field, NODE_SEPARATOR));
+        for (field, separator) in node.into_iter().chain([("metadata.namespace", '@')]) {
+            if let Some(Value::String(name)) = object.at_mut(field)
+                && let Some(bare) = name.strip_suffix(self.cluster).and_then(|rest| rest.strip_suffix(separator))
+            {
+                name.truncate(bare.len());
+            }
+        }
+    }
+
     fn undo(&self, object: &mut Value, faults: &mut Vec<Fault>) {
+        self.undo_spelling(object);
         each_name(object, self.kind, |field, name| match split(name) {
             Some((bare, cluster)) if cluster == self.cluster && (field != "metadata.name" || *name != self.name) => {
                 name.truncate(bare.len());

@@ -15,13 +15,15 @@ use crate::names::{self, CLUSTER_LABEL};
 const CLUSTER_PREFIX: &str = "cluster.roadstead.dev/";
 
 /// The fields whose values may end in `@cluster`. kubectl puts a node's name where an event has its uid.
-const QUALIFIED_FIELDS: [&str; 7] = [
+const QUALIFIED_FIELDS: [&str; 9] = [
     "metadata.name",
     "metadata.namespace",
     "spec.nodeName",
     "involvedObject.name",
+    "involvedObject.namespace",
     "involvedObject.uid",
     "regarding.name",
+    "regarding.namespace",
     "regarding.uid",
 ];
 
@@ -58,8 +60,14 @@ impl Selection {
             Selector::parse(clusters).map_err(|why| Status::bad_request(format_args!("clusterSelector: {why}")))?;
         let mut selection = Self { clusters: clusters.requirements().to_vec(), ..Self::default() };
         selection.read_labels(labels)?;
-        for mut field in FieldSelector::parse(fields).map_err(Status::bad_request)?.requirements {
-            let parts = names::split(&field.value).filter(|_| QUALIFIED_FIELDS.contains(&field.field.as_str()));
+        let fields = FieldSelector::parse(fields).map_err(Status::bad_request)?;
+        let involves_node = fields.required("involvedObject.kind") == Some("Node");
+        for mut field in fields.requirements {
+            let parts = match field.field.as_str() {
+                "spec.nodeName" => names::split_node(&field.value),
+                "involvedObject.name" | "involvedObject.uid" if involves_node => names::split_node(&field.value),
+                other => names::split(&field.value).filter(|_| QUALIFIED_FIELDS.contains(&other)),
+            };
             let mut cluster = None;
             if let Some((bare, named)) = parts {
                 cluster = Some(Str::from(named));
@@ -69,6 +77,11 @@ impl Selection {
             selection.fields.push((field, cluster));
         }
         Ok(selection)
+    }
+
+    /// Every object of the clusters that match a selector.
+    pub(crate) fn of_clusters(selector: &Selector) -> Self {
+        Self { clusters: selector.requirements().to_vec(), ..Self::default() }
     }
 
     /// Parses a label selector. The parser refuses an `@`, so values that have one are replaced by placeholders first.

@@ -11,7 +11,7 @@ use roadstead_store::{Event, Key, Record};
 
 use super::procedure_of;
 use super::run::target_key;
-use crate::kind::{Checkpoint, OPERATIONS, PHASE};
+use crate::kind::{Checkpoint, OPERATIONS, PHASE, acts_in_members};
 use crate::wait;
 
 /// Changes that an operation is to be woken for.
@@ -63,6 +63,11 @@ impl Interests {
 
     fn file(&mut self, world: &World, record: &Record) {
         let (name, operation) = (&record.key().name, world.read(record));
+        // Nothing on the hub concerns an operation in members.
+        if acts_in_members(&operation) {
+            self.by_operation.insert(name.clone(), Vec::new());
+            return;
+        }
         let mut interests = procedure_of(&operation).map(|action| action.interests(&operation)).unwrap_or_default();
         let awaited = Checkpoint::of(&operation).awaited.into_iter().flatten().map(|object| object.key);
         for target in awaited.chain([target_key(&operation)]) {

@@ -10,6 +10,7 @@ mod settle;
 #[cfg(test)]
 mod tests;
 mod undo;
+mod view;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,8 +24,10 @@ use roadstead_model::{Status, Value, value};
 use roadstead_store::Key;
 
 use self::interests::{Interest, Interests};
-use self::run::{Halt, NextStep, OperationRun};
-use crate::kind::{OPERATIONS, OperationAction, PHASE};
+pub(crate) use self::run::{Halt, NextStep, OperationRun};
+pub(crate) use self::view::ClusterView;
+use crate::kind::{OPERATIONS, OperationAction, PHASE, acts_in_members};
+use crate::members::Drivers;
 
 /// How long an operation stays after it has ended.
 const TIME_TO_LIVE_SECONDS: i64 = 3600;
@@ -32,10 +35,10 @@ const TIME_TO_LIVE_SECONDS: i64 = 3600;
 /// The pause after an authorizer has failed.
 const ASK_AGAIN_AFTER: Duration = Duration::from_secs(2);
 
-const MAX_MESSAGE_BYTES: usize = 1024;
+pub(crate) const MAX_MESSAGE_BYTES: usize = 1024;
 
 /// What comes between a message and the failure that holds the operation up.
-const RETRYING: &str = "; retrying after: ";
+pub(crate) const RETRYING: &str = "; retrying after: ";
 
 /// What one value of `spec.action` does.
 trait Procedure: Sync {
@@ -86,9 +89,22 @@ fn procedure_of(operation: &Value) -> Option<&'static dyn Procedure> {
     })
 }
 
+/// The next step of one of the actions that can run in any cluster.
+pub(crate) fn advance_anywhere(run: &mut OperationRun<'_, impl ClusterView>) -> Result<NextStep, Halt> {
+    run.authorize()?;
+    match OperationAction::of(run.operation) {
+        Some(OperationAction::Settle) => settle::settle(run),
+        Some(OperationAction::Drain) => drain::drain(run),
+        Some(OperationAction::Restart) => rollout::restart(run),
+        Some(OperationAction::Rollback) => rollout::roll_back(run),
+        _ => Err(Halt::new("Invalid", "this action does not run in members")),
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Operations {
     interests: Arc<Mutex<Interests>>,
+    drivers: Drivers,
 }
 
 impl Controller for Operations {
@@ -115,6 +131,9 @@ impl Controller for Operations {
         }
         // An action that this server does not know is left to the newer one that accepted it.
         let Some(action) = procedure_of(&old) else { return plan };
+        if acts_in_members(&old) {
+            return self.drivers.plan(world, &old);
+        }
         let deadline = deadline_of(&old);
         let mut run = OperationRun::new(world, &old);
         let outcome = advance(action, &mut run, deadline);
@@ -191,11 +210,11 @@ fn with_failure(action: &dyn Procedure, world: &World, message: String, stored: 
     }
 }
 
-fn set_message(operation: &mut Value, message: &str) {
+pub(crate) fn set_message(operation: &mut Value, message: &str) {
     operation.set("status.message", &message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)]);
 }
 
-fn end(operation: &mut Value, phase: &str, reason: &str, message: &str, now: Timestamp) {
+pub(crate) fn end(operation: &mut Value, phase: &str, reason: &str, message: &str, now: Timestamp) {
     set_message(operation, message);
     let (status, reason) = (operation.entry("status"), &reason[..reason.floor_char_boundary(MAX_MESSAGE_BYTES)]);
     status.set("phase", phase);
@@ -212,7 +231,7 @@ fn end(operation: &mut Value, phase: &str, reason: &str, message: &str, now: Tim
     operation.set_condition(condition);
 }
 
-fn deadline_of(operation: &Value) -> Timestamp {
+pub(crate) fn deadline_of(operation: &Value) -> Timestamp {
     // The stored time has lost its fraction of a second.
     after(operation.at("metadata.creationTimestamp"), operation.at("spec.timeoutSeconds").int() + 1)
 }

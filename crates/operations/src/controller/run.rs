@@ -10,6 +10,7 @@ use roadstead_model::time::Timestamp;
 use roadstead_model::{Status, Value, value};
 use roadstead_store::{Key, Record};
 
+use super::ClusterView;
 use crate::kind::{AwaitedObject, Checkpoint, OperationAction};
 use crate::requests::{self, OperationCreator};
 use crate::wait;
@@ -17,7 +18,7 @@ use crate::wait;
 /// What stands in for details of a target that the creator may not read.
 const UNREADABLE: &str = "details need the right to get the target";
 
-pub(super) enum NextStep {
+pub(crate) enum NextStep {
     /// The Operation goes on. The writes are made as its creator.
     Running {
         message: String,
@@ -37,7 +38,7 @@ impl NextStep {
 }
 
 /// Why an operation ends without success.
-pub(super) struct Halt {
+pub(crate) struct Halt {
     pub reason: String,
     pub message: String,
 }
@@ -58,8 +59,9 @@ impl From<Status> for Halt {
     }
 }
 
-pub(super) struct OperationRun<'a> {
-    pub world: &'a World,
+pub(crate) struct OperationRun<'a, V = World> {
+    /// The cluster that the target is in.
+    pub world: &'a V,
     /// The operation as it is stored.
     pub operation: &'a Value,
     pub creator: OperationCreator,
@@ -78,8 +80,8 @@ pub(super) fn target_key(operation: &Value) -> Key {
     Key::new(&Checkpoint::of(operation).resource, target["namespace"].str(), target["name"].str())
 }
 
-impl<'a> OperationRun<'a> {
-    pub fn new(world: &'a World, operation: &'a Value) -> Self {
+impl<'a, V: ClusterView> OperationRun<'a, V> {
+    pub fn new(world: &'a V, operation: &'a Value) -> Self {
         Self {
             world,
             operation,
@@ -129,13 +131,13 @@ impl<'a> OperationRun<'a> {
 
     /// The target as a request would name it, unless its kind is gone.
     fn route(&self) -> Option<Target> {
-        let resource = self.world.catalog.stored_as(&self.key.resource)?;
-        Some(Target::new(resource.clone(), &self.key.namespace, &self.key.name))
+        let resource = self.world.resource(&self.key.resource)?;
+        Some(Target::new(resource, &self.key.namespace, &self.key.name))
     }
 
     /// Requires the creator to still have this right.
     pub fn require(&self, asked: &Attributes<'_>) -> Result<(), Halt> {
-        Ok(self.world.authorize(self.creator.user(), asked)?)
+        Ok(self.world.require(self.creator.user(), asked)?)
     }
 
     /// Requires the creator to still have the rights that the action needs. Following one's own write needs none.
@@ -153,11 +155,6 @@ impl<'a> OperationRun<'a> {
         self.route().is_some_and(|route| may(&route, "get") || may(&route, "patch"))
     }
 
-    /// The target, if it is still the object that the operation began with.
-    pub fn original(&self) -> Option<Record> {
-        self.world.snapshot.get(&self.key).filter(|record| self.checkpoint.uid == record.uid())
-    }
-
     /// The target, which must still be the object that the operation began with.
     pub fn target(&self) -> Result<Value, Halt> {
         self.target_with(&self.checkpoint.uid)
@@ -165,11 +162,33 @@ impl<'a> OperationRun<'a> {
 
     /// The target, which must have this uid.
     pub fn target_with(&self, uid: &str) -> Result<Value, Halt> {
-        match self.world.snapshot.get(&self.key) {
-            Some(record) if record.uid() == uid => Ok(self.world.read(&record)),
+        match self.world.target(&self.key) {
+            Some(target) if target.uid() == uid => Ok(target),
             Some(_) => Err(Halt::superseded("another object that has taken the target's name")),
             None => Err(Halt::new("Deleted", "the target was deleted")),
         }
+    }
+
+    /// The step that waits for the target to meet a goal.
+    pub fn follow(&mut self, target: &Value, goal: &Goal) -> Result<NextStep, Halt> {
+        let may_read = self.may_read();
+        if let Some((done, total)) = settled::progress(target).filter(|_| may_read && *goal == Goal::Ready) {
+            self.set_progress(done, total);
+        }
+        match self.world.standing(&self.key, target, goal) {
+            Standing::Settled => Ok(NextStep::Succeeded("the target has settled".into())),
+            Standing::Pending(missing) if may_read => Ok(NextStep::wait(missing)),
+            Standing::Pending(_) => Ok(NextStep::wait(format_args!("waiting for the target; {UNREADABLE}"))),
+            Standing::Failed { reason, message } if may_read => Err(Halt { reason, message }),
+            Standing::Failed { .. } => Err(Halt::new("Failed", format_args!("the target has failed; {UNREADABLE}"))),
+        }
+    }
+}
+
+impl OperationRun<'_> {
+    /// The target, if it is still the object that the operation began with.
+    pub fn original(&self) -> Option<Record> {
+        self.world.snapshot.get(&self.key).filter(|record| self.checkpoint.uid == record.uid())
     }
 
     /// What else is known of why the target is not there yet, as far as the creator may know it.
@@ -184,25 +203,5 @@ impl<'a> OperationRun<'a> {
         }
         let target = self.original().filter(|_| self.may_read())?;
         wait::obstacle(self.world.api(), &self.world.snapshot, self.creator.user(), &target)
-    }
-
-    /// The step that waits for the target to meet a goal.
-    pub fn follow(&mut self, target: &Value, goal: &Goal) -> Result<NextStep, Halt> {
-        let may_read = self.may_read();
-        if let Some((done, total)) = settled::progress(target).filter(|_| may_read && *goal == Goal::Ready) {
-            self.set_progress(done, total);
-        }
-        let shape = self.world.catalog.stored_as(&self.key.resource).map(|resource| &resource.form.shape);
-        let mut standing = goal.standing(target, shape);
-        if let Some(record) = self.world.snapshot.get(&self.key) {
-            standing = wait::standing(self.world.api(), &self.world.snapshot, &record, goal, standing);
-        }
-        match standing {
-            Standing::Settled => Ok(NextStep::Succeeded("the target has settled".into())),
-            Standing::Pending(missing) if may_read => Ok(NextStep::wait(missing)),
-            Standing::Pending(_) => Ok(NextStep::wait(format_args!("waiting for the target; {UNREADABLE}"))),
-            Standing::Failed { reason, message } if may_read => Err(Halt { reason, message }),
-            Standing::Failed { .. } => Err(Halt::new("Failed", format_args!("the target has failed; {UNREADABLE}"))),
-        }
     }
 }

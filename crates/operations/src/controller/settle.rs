@@ -4,7 +4,7 @@
 use roadstead_kinds::settled::Goal;
 use roadstead_model::{Str, Value};
 
-use super::{Halt, Interest, NextStep, OperationRun, Procedure};
+use super::{ClusterView, Halt, Interest, NextStep, OperationRun, Procedure};
 use crate::kind::{AwaitedObject, Checkpoint};
 
 pub(super) struct Settle;
@@ -24,28 +24,32 @@ impl Procedure for Settle {
     }
 
     fn advance(&self, run: &mut OperationRun<'_>) -> Result<NextStep, Halt> {
-        if let Some(awaited) = run.checkpoint.awaited.take() {
-            return await_all(run, awaited);
+        settle(run)
+    }
+}
+
+pub(super) fn settle(run: &mut OperationRun<'_, impl ClusterView>) -> Result<NextStep, Halt> {
+    if let Some(awaited) = run.checkpoint.awaited.take() {
+        return await_all(run, awaited);
+    }
+    let goal = goal(run.operation);
+    if goal == Goal::Deleted {
+        return await_deletion(run);
+    }
+    let target = run.target()?;
+    match run.checkpoint.generation {
+        Some(_) if target.is_deleting() => Err(Halt::new("Deleted", "the target is being deleted")),
+        Some(followed) if followed < target.generation() => {
+            Err(Halt::superseded(format_args!("a later change: the write was generation {followed}")))
         }
-        let goal = goal(run.operation);
-        if goal == Goal::Deleted {
-            return await_deletion(run);
-        }
-        let target = run.target()?;
-        match run.checkpoint.generation {
-            Some(_) if target.is_deleting() => Err(Halt::new("Deleted", "the target is being deleted")),
-            Some(followed) if followed < target.generation() => {
-                Err(Halt::superseded(format_args!("a later change: the write was generation {followed}")))
-            }
-            _ => run.follow(&target, &goal),
-        }
+        _ => run.follow(&target, &goal),
     }
 }
 
 /// Forgets the objects that have settled, and tells of the first one that has not.
 ///
 /// A later change to an object does not end the wait, since an autoscaler may scale a workload at any moment.
-fn await_all(run: &mut OperationRun<'_>, awaited: Vec<AwaitedObject>) -> Result<NextStep, Halt> {
+fn await_all(run: &mut OperationRun<'_, impl ClusterView>, awaited: Vec<AwaitedObject>) -> Result<NextStep, Halt> {
     run.count_down(awaited.len());
     let (mut left, mut first_message) = (Vec::new(), None);
     for object in awaited {
@@ -62,7 +66,7 @@ fn await_all(run: &mut OperationRun<'_>, awaited: Vec<AwaitedObject>) -> Result<
     Ok(first_message.map_or_else(|| NextStep::Succeeded("every object has settled".into()), NextStep::wait))
 }
 
-fn await_one(run: &mut OperationRun<'_>, object: &AwaitedObject) -> Result<NextStep, Halt> {
+fn await_one(run: &mut OperationRun<'_, impl ClusterView>, object: &AwaitedObject) -> Result<NextStep, Halt> {
     if object.is_deleted {
         return await_deletion(run);
     }
@@ -74,8 +78,8 @@ fn await_one(run: &mut OperationRun<'_>, object: &AwaitedObject) -> Result<NextS
 }
 
 /// An object, as `deployment/shop/web` or `node/one`.
-fn describe(run: &OperationRun<'_>, AwaitedObject { key, .. }: &AwaitedObject) -> String {
-    let resource = run.world.catalog.stored_as(&key.resource);
+fn describe(run: &OperationRun<'_, impl ClusterView>, AwaitedObject { key, .. }: &AwaitedObject) -> String {
+    let resource = run.world.resource(&key.resource);
     let kind = resource.map_or_else(|| key.resource.clone(), |resource| resource.form.kind.to_lowercase());
     let slash = if key.namespace.is_empty() { "" } else { "/" };
     format!("{kind}/{}{slash}{}", key.namespace, key.name)
@@ -90,14 +94,14 @@ fn owners(checkpoint: &Checkpoint) -> impl Iterator<Item = &Str> {
     checkpoint.descendants.iter().chain([&checkpoint.uid]).filter(|uid| !uid.is_empty())
 }
 
-fn await_deletion(run: &mut OperationRun<'_>) -> Result<NextStep, Halt> {
-    let (world, target) = (run.world, run.original());
-    let dependents: usize = owners(&run.checkpoint).map(|uid| world.snapshot.dependents(uid).count()).sum();
+fn await_deletion(run: &mut OperationRun<'_, impl ClusterView>) -> Result<NextStep, Halt> {
+    let target = run.target().ok();
+    let dependents: usize = owners(&run.checkpoint).map(|uid| run.world.count_dependents(uid)).sum();
     if run.may_read() {
         run.count_down(dependents + target.iter().len());
     }
     match target {
-        Some(target) if dependents == 0 || !target.is_deleting() => run.follow(&world.read(&target), &Goal::Deleted),
+        Some(target) if dependents == 0 || !target.is_deleting() => run.follow(&target, &Goal::Deleted),
         None if dependents == 0 => Ok(NextStep::Succeeded("the target is gone".into())),
         _ => Ok(NextStep::wait("waiting for the target's dependents to go")),
     }

@@ -77,7 +77,10 @@ impl Checkpoint {
     }
 
     pub fn of(operation: &Value) -> Self {
-        let stored = operation.at("status.checkpoint");
+        Self::from_value(operation.at("status.checkpoint"))
+    }
+
+    pub fn from_value(stored: &Value) -> Self {
         let text = |field: &str| stored[field].as_str().map(Str::from);
         Self {
             resource: stored["resource"].str().into(),
@@ -95,6 +98,10 @@ impl Checkpoint {
     }
 
     pub fn store_in(&self, operation: &mut Value) {
+        operation.set("status.checkpoint", self.to_value());
+    }
+
+    pub fn to_value(&self) -> Value {
         let mut stored = value!({"resource": &self.resource, "uid": &self.uid});
         stored.set("followsWrite", self.follows_write.then_some(true));
         stored.set("generation", self.generation);
@@ -106,7 +113,7 @@ impl Checkpoint {
         stored.set("to", self.to.as_ref());
         stored.set("applied", self.applied.as_ref());
         stored.set("revision", self.revision.map(|revision| revision.to_string()));
-        operation.set("status.checkpoint", stored);
+        stored
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod action;
 mod checkpoint;
+mod clusters;
 
 use roadstead_kinds::roadstead::reference::{validate_kind, validate_reference};
 use roadstead_kinds::settled::Goal;
@@ -11,6 +12,7 @@ use roadstead_model::{Cursor, Selector, Value, value};
 
 pub use self::action::OperationAction;
 pub(crate) use self::checkpoint::{AwaitedObject, Checkpoint};
+pub(crate) use self::clusters::{acts_in_members, max_concurrent};
 
 /// The name of Operations in the store.
 pub const OPERATIONS: &str = "operations.roadstead.dev";
@@ -112,6 +114,7 @@ impl Strategy for Operation {
     fn selectable(&self) -> &[Selectable] {
         &[
             Selectable::Text("spec.action"),
+            Selectable::Text("spec.target.cluster"),
             Selectable::Text("spec.target.kind"),
             Selectable::Text("spec.target.name"),
             Selectable::Text("spec.target.namespace"),
@@ -166,6 +169,7 @@ fn validate_spec(spec: Cursor<'_>) {
             spec.field(option).forbidden(format_args!("is only for the action {}", other.name()));
         }
     }
+    clusters::validate(spec, action);
     let object = spec.field("object");
     if action == OperationAction::Replace && object.required() {
         for (own, theirs) in [
@@ -192,12 +196,13 @@ fn validate_collection(target: Cursor<'_>) {
     }
 }
 
-/// An operation's target, as `deployment/shop/web` or `node/one`.
+/// An operation's target, as `deployment/shop/web`, `node/one` or `node/one@eu`.
 pub fn describe_target(operation: &Value) -> String {
     let target = operation.at("spec.target");
     let parts =
         [&*target["kind"].str().to_lowercase(), target["namespace"].str(), target["name"].str()].map(String::from);
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("/")
+    let object = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("/");
+    object + &clusters::describe(&operation["spec"])
 }
 
 fn progress_cell(operation: &Value) -> Value {

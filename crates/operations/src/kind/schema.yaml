@@ -21,6 +21,32 @@ properties:
           kind: {type: string, description: "Its kind, such as Deployment."}
           namespace: {type: string, description: "Its namespace, if its kind has them."}
           name: {type: string, description: Its name.}
+          cluster: {type: string, description: "For Settle, Drain, Restart and Rollback: the member that has it. By default, it is this server's own."}
+      clusterSelector:
+        type: object
+        description: >-
+          For Settle, Drain, Restart and Rollback: act in the members whose Clusters have these labels when the operation is
+          created. The label roadstead.dev/cluster is a member's name. Empty is every member.
+        x-kubernetes-preserve-unknown-fields: true
+        x-kubernetes-map-type: atomic
+        properties:
+          matchLabels: {type: object, description: Labels that must all be there., additionalProperties: {type: string}}
+          matchExpressions:
+            type: array
+            description: Requirements that must all hold.
+            items:
+              type: object
+              required: [key, operator]
+              properties:
+                key: {type: string, description: The label.}
+                operator: {type: string, description: "In, NotIn, Exists or DoesNotExist."}
+                values: {type: array, items: {type: string}, description: "For In and NotIn: the values."}
+      maxConcurrent:
+        x-kubernetes-int-or-string: true
+        description: "With clusterSelector: in how many clusters it acts at once, or a share such as 25%. 1 by default, and for Settle 100, which is the most."
+      onFailure:
+        type: string
+        description: "With clusterSelector: after a failure in one cluster, Halt (the default) begins in no other, and Continue goes on."
       timeoutSeconds: {type: integer, format: int64, description: "When the operation fails unless it has ended: 600 by default, and a week at most."}
       cancel: {type: boolean, description: Stops the operation. What it has done stays done.}
       waitFor: {type: string, description: "For Settle: ready (the default), deleted or condition=TYPE."}
@@ -52,8 +78,30 @@ properties:
         type: object
         description: How much of the work is done, for work that can be counted.
         properties:
-          done: {type: integer, format: int64, description: The pods or objects that are done.}
+          done: {type: integer, format: int64, description: "The pods, objects or clusters that are done."}
           total: {type: integer, format: int64, description: All of them.}
+      clusters:
+        type: array
+        description: For an operation in members, how far it is in each.
+        x-kubernetes-list-type: atomic
+        items:
+          type: object
+          properties:
+            name: {type: string, description: The name of the Cluster.}
+            uid: {type: string, description: Its uid. A later Cluster of the same name is not acted in.}
+            phase: {type: string, description: "Pending, Running, Succeeded, Failed, Cancelled or Skipped."}
+            reason: {type: string, description: "Why it ended there, in one word."}
+            message: {type: string, description: "What it waits for there, or how it ended."}
+            progress:
+              type: object
+              description: How much of the work in this cluster is done.
+              properties:
+                done: {type: integer, format: int64, description: The pods or objects that are done.}
+                total: {type: integer, format: int64, description: All of them.}
+            checkpoint:
+              type: object
+              description: What the server needs to go on after a restart. Its fields are no interface.
+              x-kubernetes-preserve-unknown-fields: true
       unrestored:
         type: array
         description: "For Undo: the first 1,000 objects that it could not bring back."

@@ -9,8 +9,8 @@ use roadstead_store::Txn;
 use super::allowance::{self, StoredAmount};
 use super::replacement::{self, Replacement};
 use super::{is_operations, start};
-use crate::CONTROLLER;
-use crate::kind::{CREATOR, OperationAction, PHASE};
+use crate::kind::{CREATOR, OperationAction, PHASE, acts_in_members};
+use crate::{CONTROLLER, members};
 
 /// What an update may add free of charge, so that a user who is at their cap can still cancel.
 const SLACK_BYTES: usize = 512;
@@ -80,6 +80,9 @@ fn check_change(request: &Request<'_>, old: &Value, object: &Value, txn: &mut Tx
     // The object of a delete is null.
     if *object.at(PHASE) != "Running" && is_replace(old) {
         txn.delete(replacement::key(old));
+    }
+    if *object.at(PHASE) != "Running" && *old.at(PHASE) == "Running" && acts_in_members(old) {
+        txn.delete(members::format_marker(old));
     }
     Ok(())
 }

@@ -21,7 +21,9 @@ pub(crate) use guard::OperationGuard;
 pub use replacement::REPLACEMENTS;
 pub(crate) use replacement::Replacement;
 use roadstead_api::{Api, Target};
-pub(crate) use rollout::{RESTARTED_AT, fingerprint, revisions};
+pub(crate) use rollout::{
+    RESTARTED_AT, fingerprint, history_of, plan_restart, plan_rollback, revisions, revisions_among, unfit,
+};
 
 /// Whether a request is about Operations.
 pub fn is_operations(target: &Target) -> bool {

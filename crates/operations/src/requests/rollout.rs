@@ -15,7 +15,7 @@ pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 const REPLICA_SETS: &str = "replicasets.apps";
 
 /// The resource that holds the revisions of this kind.
-pub(super) fn history_of(kind: &str) -> &'static str {
+pub fn history_of(kind: &str) -> &'static str {
     if kind == "Deployment" { REPLICA_SETS } else { "controllerrevisions.apps" }
 }
 
@@ -23,9 +23,15 @@ pub(super) fn history_of(kind: &str) -> &'static str {
 pub fn revisions(snapshot: &Snapshot, workload: &Value) -> Vec<Value> {
     let resource = history_of(workload["kind"].str());
     let is_own = |it: &Record| it.key().resource == resource && it.key().namespace == workload.namespace();
-    let revision = |record: Record| {
-        let (mut object, mut revision) = (stored::decode(&record).ok()?, Value::Null);
-        if resource == REPLICA_SETS {
+    let owned = snapshot.dependents(workload.uid()).filter(is_own);
+    revisions_among(workload, owned.filter_map(|record| stored::decode(&record).ok()))
+}
+
+/// A workload's [revisions], given the ReplicaSets or ControllerRevisions that it owns.
+pub fn revisions_among(workload: &Value, owned: impl Iterator<Item = Value>) -> Vec<Value> {
+    let revision = |mut object: Value| {
+        let mut revision = Value::Null;
+        if history_of(workload["kind"].str()) == REPLICA_SETS {
             revision.set("number", object.annotation("deployment.kubernetes.io/revision")?.parse::<i64>().ok()?);
             revision.set("template", object.take("spec.template"));
             revision.take("template.metadata.labels.pod-template-hash");
@@ -37,7 +43,7 @@ pub fn revisions(snapshot: &Snapshot, workload: &Value) -> Vec<Value> {
         revision.set("annotations", object.take("metadata.annotations"));
         Some(revision)
     };
-    let mut revisions: Vec<_> = snapshot.dependents(workload.uid()).filter(is_own).filter_map(revision).collect();
+    let mut revisions: Vec<_> = owned.filter_map(revision).collect();
     revisions.sort_by_key(|revision| revision["number"].int());
     revisions
 }
@@ -50,7 +56,7 @@ pub fn fingerprint(template: &Value) -> String {
 }
 
 /// Notes the time that the template is to get, and the one that it has.
-pub(super) fn plan_restart(workload: &Value, now: Timestamp, checkpoint: &mut Checkpoint) -> Result<(), Fault> {
+pub fn plan_restart(workload: &Value, now: Timestamp, checkpoint: &mut Checkpoint) -> Result<(), Fault> {
     refuse_paused(workload)?;
     if *workload.at("spec.updateStrategy.type") == "OnDelete" {
         return Err(unfit("its update strategy is OnDelete, under which a restart replaces no pod"));
@@ -62,14 +68,14 @@ pub(super) fn plan_restart(workload: &Value, now: Timestamp, checkpoint: &mut Ch
 }
 
 /// Notes the template that the workload is to get, and the one that it has.
-pub(super) fn plan_rollback(
-    snapshot: &Snapshot,
+pub fn plan_rollback(
+    revisions: &[Value],
     workload: &Value,
     asked: i64,
     checkpoint: &mut Checkpoint,
 ) -> Result<(), Fault> {
     refuse_paused(workload)?;
-    let (revisions, present) = (revisions(snapshot, workload), fingerprint(workload.at("spec.template")));
+    let present = fingerprint(workload.at("spec.template"));
     // The newest revision is not the present template's until its controller has caught up.
     let chosen = revisions.iter().rev().find(|revision| match asked {
         0 => fingerprint(&revision["template"]) != present,
@@ -90,6 +96,7 @@ fn refuse_paused(workload: &Value) -> Result<(), Fault> {
     if workload.at("spec.paused").is_true() { Err(unfit("its rollout is paused: resume it first")) } else { Ok(()) }
 }
 
-fn unfit(why: &str) -> Fault {
+/// The fault of a target that the action cannot be taken on.
+pub fn unfit(why: &str) -> Fault {
     Fault::new(FaultReason::Forbidden, "spec.target", why)
 }

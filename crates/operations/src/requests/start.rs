@@ -7,7 +7,8 @@ use roadstead_store::{Key, Record, Snapshot, Txn};
 
 use super::allowance::{self, StoredAmount};
 use super::{access, invalid, is_operations, locate, migration, replacement, rights, rollout, undo};
-use crate::kind::{Checkpoint, OperationAction, describe_target};
+use crate::kind::{Checkpoint, OperationAction, acts_in_members, describe_target};
+use crate::members;
 
 /// How many dependents that have dependents of their own a deletion keeps track of.
 const MAX_DESCENDANTS: usize = 256;
@@ -22,6 +23,11 @@ pub(crate) async fn start(request: &Request<'_>, operation: &mut Value, txn: &mu
         return Err(Status::already_exists(&route.resource.name, &name));
     }
     let refuse = |fault| invalid(route, &name, fault);
+    if acts_in_members(operation) {
+        call.annotate("roadstead.dev/action", format!("{} {}", action.name(), describe_target(operation)));
+        Box::pin(members::start(request, action, operation, txn)).await.map_err(|it| it.into_status(refuse))?;
+        return store(request, operation, 0, txn);
+    }
     let (reference, migrates) = (operation.at("spec.target"), action == OperationAction::MigrateStorage);
     let target = if migrates { migration::locate(api, reference) } else { locate(api, reference, "spec.target") };
     let target = target.map_err(refuse)?;
@@ -44,7 +50,8 @@ pub(crate) async fn start(request: &Request<'_>, operation: &mut Value, txn: &mu
         OperationAction::Restart => rollout::plan_restart(&object, now, &mut checkpoint).map_err(refuse)?,
         OperationAction::Rollback => {
             let asked = operation.at("spec.toRevision").int();
-            rollout::plan_rollback(snapshot, &object, asked, &mut checkpoint).map_err(refuse)?;
+            rollout::plan_rollback(&rollout::revisions(snapshot, &object), &object, asked, &mut checkpoint)
+                .map_err(refuse)?;
         }
         OperationAction::Replace => bytes = replacement::stage(request, &target, object, operation, txn).await?,
         OperationAction::MigrateStorage => migration::plan(&target, snapshot, &mut checkpoint),
@@ -52,8 +59,14 @@ pub(crate) async fn start(request: &Request<'_>, operation: &mut Value, txn: &mu
         OperationAction::Settle | OperationAction::Drain => {}
     }
     checkpoint.store_in(operation);
+    store(request, operation, bytes, txn)
+}
+
+/// Completes a new operation, and charges its creator for it and for the bytes that are stored beside it.
+fn store(request: &Request<'_>, operation: &mut Value, beside: usize, txn: &mut Txn) -> Result<()> {
+    let Request { api, call, snapshot, .. } = *request;
     access::note_impersonator(call, operation);
-    bytes += json::to_vec(operation).len();
+    let bytes = beside + json::to_vec(operation).len();
     allowance::check_common_room(api, snapshot, &call.user)?;
     allowance::charge(snapshot, &call.user.name, StoredAmount { count: 1, bytes: bytes as u64 }, txn)
 }

@@ -2,6 +2,7 @@
 
 mod obstacle;
 mod readiness;
+mod verdict;
 
 use std::time::Duration;
 
@@ -9,12 +10,13 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use roadstead_api::{Answer, Api, Object, Result, Target};
 use roadstead_kinds::settled::{self, Goal, Standing};
-use roadstead_model::{Status, Str, User, value};
+use roadstead_model::{Status, Str, User};
 use roadstead_store::{Record, Scope, Watch};
 
 pub(crate) use self::obstacle::obstacle;
 pub use self::readiness::{Readiness, add_readiness};
 pub(crate) use self::readiness::{also_decided_by, standing};
+pub(crate) use self::verdict::Verdicts;
 
 /// How often a wait looks again if a [`Readiness`] has a say in it, since not all that one depends on is stored.
 const SECOND_LOOK: Duration = Duration::from_secs(1);
@@ -77,7 +79,7 @@ pub async fn wait(api: &Api, user: &User, target: &Target, goal: &Goal, timeout:
     }
 }
 
-fn interrupted() -> Status {
+pub(crate) fn interrupted() -> Status {
     Status::unavailable("the wait was cut short, because the server or the resource is going away").retry_after(1)
 }
 
@@ -97,20 +99,12 @@ struct Wait<'a> {
 impl Wait<'_> {
     /// The answer, if this state of the object decides it.
     async fn look(&mut self, record: Option<Record>) -> Result<Option<Answer>> {
-        let (resource, name) = (&self.target.resource, &self.target.name);
+        let resource = &self.target.resource;
         let record = match (record, self.goal) {
             (Some(record), _) if self.uid.as_ref().is_none_or(|uid| uid == record.uid()) => record,
-            (_, Goal::Deleted) => {
-                let mut details = value!({"name": name, "kind": &resource.name.resource});
-                details.set("group", Some(&resource.name.group).filter(|group| !group.is_empty()));
-                details.set("uid", self.uid.as_ref());
-                return Ok(Some(Answer::success(200, value!({"details": details}))));
-            }
-            (Some(_), _) => return Err(self.ended("was replaced", "Replaced", "another object has its name now")),
-            (None, _) => {
-                let mut gone = Status::not_found(&resource.name, name);
-                gone.message.push_str(if self.uid.is_some() { ": it was deleted during the wait" } else { "" });
-                return Err(gone);
+            (other, goal) => {
+                let status = self.verdicts().gone(goal, self.uid.as_deref(), other.is_some())?;
+                return Ok(Some(Answer::ok(Object::Made(status))));
             }
         };
         self.uid = Some(record.uid().into());
@@ -120,7 +114,7 @@ impl Wait<'_> {
         match standing {
             Standing::Settled => Ok(Some(Answer::ok(Object::Stored(record)))),
             Standing::Failed { reason, message } => {
-                let mut failure = self.ended("has failed", &reason, &message);
+                let mut failure = self.verdicts().failed(&reason, &message);
                 failure.message = self.explained(&failure.message);
                 Err(failure)
             }
@@ -131,17 +125,12 @@ impl Wait<'_> {
         }
     }
 
-    fn ended(&self, what: &str, reason: &str, message: &str) -> Status {
-        let colon = if message.is_empty() { "" } else { ": " };
-        self.status(409, "Conflict", &format!("{what}: {reason}{colon}{message}")).with_cause(reason, "", message)
+    fn verdicts(&self) -> Verdicts<'_> {
+        Verdicts { resource: &self.target.resource.name, name: &self.target.name }
     }
 
     fn timed_out(&self, timeout: Duration) -> Status {
-        self.status(
-            504,
-            "Timeout",
-            &format!("timed out after {}s: {}", timeout.as_secs(), self.explained(&self.missing)),
-        )
+        self.verdicts().timed_out(timeout, &self.explained(&self.missing))
     }
 
     /// A message, with what other objects say about its cause.
@@ -150,14 +139,5 @@ impl Wait<'_> {
         // Nothing is in the way of a deletion that nobody has asked for.
         let record = self.target.find(&snapshot).filter(|record| *self.goal != Goal::Deleted || record.is_deleting());
         settled::explained(message, record.and_then(|record| obstacle(self.api, &snapshot, self.user, record)))
-    }
-
-    fn status(&self, code: u16, reason: &str, predicate: &str) -> Status {
-        let (resource, name) = (&self.target.resource.name, &self.target.name);
-        Status::new(code, reason, format_args!("{resource} {name:?} {predicate}")).about(
-            &resource.group,
-            &resource.resource,
-            name,
-        )
     }
 }

@@ -4,8 +4,8 @@ use anyhow::bail;
 use bytes::Bytes;
 use http::Request;
 use http::header::ACCEPT;
-use roadstead_model::Value;
-use roadstead_outbound::escape;
+use roadstead_model::{Status, Value};
+use roadstead_outbound::{ApiError, escape};
 
 use super::ServerConnection;
 
@@ -28,9 +28,14 @@ pub struct DiscoveredResource {
 impl ServerConnection {
     /// All that the server has, with the preferred groups and versions first.
     pub async fn resources(&self) -> anyhow::Result<Vec<DiscoveredResource>> {
-        let document = async |path| {
-            let request = Request::get(path).header(ACCEPT, AGGREGATED).body(Bytes::new())?;
-            self.api.json(request).await.map_err(|error| self.explain(error))
+        self.resources_under("").await.map_err(|error| self.explain(error))
+    }
+
+    /// The [resources](Self::resources) of the cluster that lies under a path of the server, such as `/clusters/eu`.
+    pub async fn resources_under(&self, prefix: &str) -> Result<Vec<DiscoveredResource>, ApiError> {
+        let document = async |root| {
+            let request = Request::get(format!("{prefix}{root}")).header(ACCEPT, AGGREGATED).body(Bytes::new());
+            self.api.json(request.map_err(Status::bad_request)?).await
         };
         let (core, others) = tokio::try_join!(document("/api"), document("/apis"))?;
         let mut resources = Vec::new();

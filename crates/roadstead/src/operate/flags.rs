@@ -8,6 +8,7 @@ use clap::{Args, Subcommand, ValueEnum, ValueHint};
 use roadstead_kinds::settled::Goal;
 use roadstead_model::Selector;
 
+use super::members::{ClusterFlags, cluster_selector};
 use crate::client::{CHUNK_SIZE, ConnectionFlags};
 use crate::flags::{GoSyntax, duration};
 
@@ -30,6 +31,8 @@ pub enum OperateCommand {
         "roadstead wait deployment/web statefulset/db job/migrate",
         "roadstead wait pods -l app=web",
         "roadstead wait -f manifests/",
+        "roadstead wait deployment/web@eu",
+        "roadstead wait deployment/web --clusters env=prod",
         "roadstead wait namespace/shop --for=deleted --timeout=2m",
         "roadstead wait node/one --for=condition=MemoryPressure=False"
     ))]
@@ -38,14 +41,22 @@ pub enum OperateCommand {
     /// Cordon a node, and evict its pods within their disruption budgets
     #[command(after_help = examples!(
         "roadstead drain one",
+        "roadstead drain node/n1@eu",
         "roadstead drain -l pool=old --ignore-daemonsets --dry-run",
         "roadstead drain node/one --force --delete-emptydir-data --timeout=1h --detach"
     ))]
     Drain(DrainFlags),
 
     /// Replace every pod of a Deployment, StatefulSet or DaemonSet
-    #[command(after_help = examples!("roadstead restart web", "roadstead restart statefulset/db -n shop"))]
+    #[command(after_help = examples!(
+        "roadstead restart web",
+        "roadstead restart statefulset/db@eu -n shop",
+        "roadstead restart web --clusters env=prod --max-concurrent 25% --timeout=1h"
+    ))]
     Restart {
+        #[command(flatten)]
+        clusters: ClusterFlags,
+
         #[command(flatten)]
         flags: ActionFlags,
     },
@@ -56,6 +67,9 @@ pub enum OperateCommand {
         /// A revision that `kubectl rollout history` lists [default: the previous one]
         #[arg(long, value_name = "NUMBER")]
         to_revision: Option<i64>,
+
+        #[command(flatten)]
+        clusters: ClusterFlags,
 
         #[command(flatten)]
         flags: ActionFlags,
@@ -79,7 +93,7 @@ pub enum OperateCommand {
 
 #[derive(Args)]
 pub struct TargetFlags {
-    /// KIND/NAME or KIND NAME, as for kubectl. `restart` and `rollback` take a bare name for a Deployment
+    /// KIND/NAME or KIND NAME, as for kubectl. `restart` and `rollback` take a bare name for a Deployment, and NAME@CLUSTER
     #[arg(value_name = "TARGET", required = true, num_args = 1..=2)]
     pub words: Vec<String>,
 
@@ -90,7 +104,7 @@ pub struct TargetFlags {
 
 #[derive(Args)]
 pub struct WaitFlags {
-    /// KIND/NAME, or KIND and names, as for kubectl. With --all or a selector, KIND or KIND,KIND
+    /// KIND/NAME, or KIND and names, as for kubectl; NAME@CLUSTER is in a member. With --all or a selector, KIND or KIND,KIND
     #[arg(value_name = "TARGET", required_unless_present = "files")]
     pub words: Vec<String>,
 
@@ -123,6 +137,10 @@ pub struct WaitFlags {
     #[arg(short = 'A', long, switch = false)]
     pub all_namespaces: bool,
 
+    /// Wait in each of the members with these labels, such as env=prod
+    #[arg(long, value_name = "LABELS", value_parser = cluster_selector)]
+    pub clusters: Option<Selector>,
+
     /// ready, deleted, condition=TYPE or condition=TYPE=False
     #[arg(long = "for", value_name = "GOAL", default_value = "ready", value_parser = goal)]
     pub goal: String,
@@ -138,7 +156,7 @@ pub struct WaitFlags {
 /// The flags of `kubectl drain`, and `--detach`.
 #[derive(Args)]
 pub struct DrainFlags {
-    /// A node, as NAME or node/NAME. Several are all cordoned first, and then drained one by one
+    /// A node, as NAME or node/NAME, or in a member as NAME@CLUSTER. Several are all cordoned first, and then drained one by one
     #[arg(value_name = "NODE", required_unless_present = "selector", conflicts_with = "selector")]
     pub words: Vec<String>,
 
@@ -190,6 +208,9 @@ pub struct DrainFlags {
     /// How many nodes or pods to list at a time. 0 lists all at once
     #[arg(long, value_name = "NUMBER", default_value_t = CHUNK_SIZE)]
     pub chunk_size: u32,
+
+    #[command(flatten)]
+    pub clusters: ClusterFlags,
 
     /// Nodes have none, but scripts pass it to every command
     #[arg(short, long, hide = true)]

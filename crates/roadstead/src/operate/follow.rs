@@ -120,7 +120,13 @@ impl<'a> Waiter<'a> {
             let mut causes = status.details["causes"].items().iter();
             self.subject.is_operation() && causes.any(|cause| cause["reason"] == "DeadlineExceeded")
         };
+        // That a member has left the fleet does not mean that its objects are gone.
+        let has_left = |status: &Status| {
+            status.details["kind"] == "clusters"
+                && self.subject.cluster().is_some_and(|it| status.details["name"] == it)
+        };
         match error {
+            ApiError::Refused(status) if has_left(&status) => Ending::Failed(status.message.to_string()),
             ApiError::Refused(status) if status.code == 404 && self.goal == Goal::Deleted => self.met(&Value::Null),
             ApiError::Refused(status) if has_expired(&status) => Ending::Expired(status.message.to_string()),
             ApiError::Refused(status) if status.code == 504 => Ending::Undecided(status.message.to_string()),

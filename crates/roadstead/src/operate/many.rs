@@ -180,7 +180,7 @@ impl<'a> Crowd<'a> {
     async fn has_vanished(&self, awaited: &Awaited) -> bool {
         match self.connection.api.get(&awaited.subject.path()).await {
             Ok(object) => object.uid() != awaited.uid || object.is_deleting(),
-            Err(error) => error.code() == Some(404),
+            Err(error) => error.code() == Some(404) && awaited.goal.parse() != Ok(Goal::Deleted),
         }
     }
 }

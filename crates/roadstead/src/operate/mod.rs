@@ -5,6 +5,7 @@ mod flags;
 mod follow;
 mod history;
 mod many;
+mod members;
 mod subject;
 mod undo;
 mod wait;
@@ -14,15 +15,16 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
 use roadstead_model::{Value, value};
-use roadstead_operations::kind::MAX_TIMEOUT_SECONDS;
+use roadstead_operations::kind::{MAX_TIMEOUT_SECONDS, describe_target};
 use roadstead_outbound::ApiError;
 use tokio::signal::unix::{SignalKind, signal};
 
 use self::flags::ActionFlags;
 pub use self::flags::{DryRun, OperateCommand};
 use self::follow::{Ending, follow};
+use self::members::{ClusterFlags, Hub};
 pub use self::subject::OPERATIONS;
-use self::subject::{NamedObject, NoTarget};
+use self::subject::{NamedObject, NoTarget, TypedTarget};
 use crate::client::{self, ConnectionFlags, ServerConnection};
 use crate::terminal::{self, remark, say};
 
@@ -38,9 +40,11 @@ pub fn run(command: OperateCommand) -> ExitCode {
     let outcome = match command {
         OperateCommand::Wait(flags) => client::block_on(wait::run(flags)),
         OperateCommand::Drain(flags) => client::block_on(drain::run(flags)),
-        OperateCommand::Restart { flags } => client::block_on(act(flags, "deployments", value!({"action": "Restart"}))),
-        OperateCommand::Rollback { flags, to_revision } => {
-            client::block_on(act(flags, "deployments", value!({"action": "Rollback", "toRevision": to_revision})))
+        OperateCommand::Restart { flags, clusters } => {
+            client::block_on(act(flags, clusters, value!({"action": "Restart"})))
+        }
+        OperateCommand::Rollback { flags, clusters, to_revision } => {
+            client::block_on(act(flags, clusters, value!({"action": "Rollback", "toRevision": to_revision})))
         }
         OperateCommand::History(flags) => client::block_on(history::run(flags)),
         OperateCommand::Undo(flags) => client::block_on(undo::run(flags)),
@@ -51,12 +55,19 @@ pub fn run(command: OperateCommand) -> ExitCode {
     })
 }
 
-/// Starts an operation, and follows it unless told not to.
-async fn act(flags: ActionFlags, default_kind: &str, spec: Value) -> anyhow::Result<ExitCode> {
-    let connection = flags.connection.connect()?;
-    let target = NamedObject::find(&connection, &flags.target, Some(default_kind)).await?;
-    let operator =
-        Operator { connection: &connection, flags: &flags.connection, timeout: flags.timeout, detach: flags.detach };
+/// Starts an operation on a workload, and follows it unless told not to.
+async fn act(flags: ActionFlags, clusters: ClusterFlags, mut spec: Value) -> anyhow::Result<ExitCode> {
+    let hub = Hub::connect(&flags.connection, clusters.clusters.as_ref())?;
+    let word = flags.target.word()?;
+    let target =
+        hub.locate(&TypedTarget::parse(&word, flags.target.namespace.as_deref(), Some("deployments"))?).await?;
+    clusters.add_to(&mut spec);
+    let operator = Operator {
+        connection: &hub.connection,
+        flags: &flags.connection,
+        timeout: flags.timeout,
+        detach: flags.detach,
+    };
     operator.act_on(&target, spec).await
 }
 
@@ -81,9 +92,14 @@ impl Operator<'_> {
             return Ok(ExitCode::SUCCESS);
         }
         let following = async {
+            let (shown, has_clusters) = (describe_target(&value!({"spec": &spec})), spec.has("clusterSelector"));
             start(connection, &operation, target, spec).await?;
-            say(format_args!("{operation} started on {target}"));
-            Ok(match follow(connection, &operation, "ready", self.timeout + GRACE).await {
+            say(format_args!("{operation} started on {shown}"));
+            let ending = follow(connection, &operation, "ready", self.timeout + GRACE).await;
+            if has_clusters && !matches!(ending, Ending::Undecided(_)) {
+                members::list_outcomes(connection, &operation).await;
+            }
+            Ok(match ending {
                 Ending::Failed(message) => Ending::Failed(in_flags(&message)),
                 ending => ending,
             })
@@ -116,25 +132,34 @@ async fn start(
         Err(error @ ApiError::NoReply(_)) => {
             Err(connection.explain(error)).context(format!("{operation} may or may not have started"))
         }
-        Err(error) if error.code() == Some(404) => bail!("{} has no Operations: it is no Roadstead", connection.server),
-        // The message would begin with the name of an operation that never was.
-        Err(ApiError::Refused(status)) if status.code == 422 => {
-            match status.message.split_once(" is invalid: ").map_or(&*status.message, |(_, faults)| faults) {
-                faults if faults.starts_with("spec.target.name: Not found") => bail!("{target} not found"),
-                faults => bail!("{}", in_flags(faults)),
-            }
+        Err(ApiError::Refused(status)) if status.message.contains(" is invalid: spec.target.name: Not found") => {
+            bail!("{target} not found")
         }
-        Err(error) => Err(connection.explain(error)),
+        Err(error) => Err(explain_refusal(connection, error)),
+    }
+}
+
+/// Why the server has not taken a new operation.
+fn explain_refusal(connection: &ServerConnection, error: ApiError) -> anyhow::Error {
+    match error {
+        error if error.code() == Some(404) => anyhow!("{} has no Operations: it is no Roadstead", connection.server),
+        // The message would begin with the name of an operation that never was.
+        ApiError::Refused(status) if status.code == 422 => {
+            anyhow!(in_flags(status.message.split_once(" is invalid: ").map_or(&*status.message, |(_, faults)| faults)))
+        }
+        error => connection.explain(error),
     }
 }
 
 /// The server's message, with the flags in place of the fields that they set.
 fn in_flags(message: &str) -> String {
-    const FLAGS: [(&str, &str); 6] = [
+    const FLAGS: [(&str, &str); 8] = [
+        ("spec.clusterSelector", "--clusters"),
         ("spec.deleteEmptyDirData", "--delete-emptydir-data"),
         ("spec.force", "--force"),
         ("spec.gracePeriodSeconds", "--grace-period"),
         ("spec.ignoreDaemonSets", "--ignore-daemonsets"),
+        ("spec.maxConcurrent", "--max-concurrent"),
         ("spec.podSelector", "--pod-selector"),
         ("spec.toRevision", "--to-revision"),
     ];

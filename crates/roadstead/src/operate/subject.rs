@@ -8,6 +8,7 @@ use roadstead_operations::kind::describe_target;
 use roadstead_outbound::escape;
 
 use super::flags::TargetFlags;
+use super::members::prefix_of;
 use crate::client::{DiscoveredResource, ServerConnection};
 
 pub const OPERATIONS: &str = "/apis/roadstead.dev/v1/operations";
@@ -25,9 +26,9 @@ impl NoTarget {
 
 /// An object as the command line spells it.
 pub struct TypedTarget<'a> {
-    kind: &'a str,
-    namespace: Option<&'a str>,
-    name: &'a str,
+    pub kind: &'a str,
+    pub namespace: Option<&'a str>,
+    pub name: &'a str,
 }
 
 impl<'a> TypedTarget<'a> {
@@ -58,11 +59,16 @@ impl<'a> TypedTarget<'a> {
             _ => words.iter().map(|word| Self::parse(word, namespace, None)).collect(),
         }
     }
+}
 
-    /// The object need not exist.
-    pub fn locate(&self, resources: &[DiscoveredResource], default_namespace: &str) -> anyhow::Result<NamedObject> {
-        let resource = DiscoveredResource::named(resources, self.kind)?;
-        Ok(NamedObject::of(resource, self.namespace.unwrap_or(default_namespace), self.name))
+impl TargetFlags {
+    /// The one target, as one word.
+    pub fn word(&self) -> anyhow::Result<String> {
+        if self.words.len() > 1 && self.words.iter().any(|word| word.contains('/')) {
+            let words = self.words.join(" ");
+            bail!(NoTarget(format!("give one target as KIND/NAME, such as deployment/web, not {words:?}")));
+        }
+        Ok(self.words.join("/"))
     }
 }
 
@@ -81,11 +87,7 @@ impl NamedObject {
         flags: &TargetFlags,
         default_kind: Option<&str>,
     ) -> anyhow::Result<Self> {
-        if flags.words.len() > 1 && flags.words.iter().any(|word| word.contains('/')) {
-            let words = flags.words.join(" ");
-            bail!(NoTarget(format!("give one target as KIND/NAME, such as deployment/web, not {words:?}")));
-        }
-        let word = flags.words.join("/");
+        let word = flags.word()?;
         let typed = TypedTarget::parse(&word, flags.namespace.as_deref(), default_kind)?;
         let resource = connection.resource(typed.kind).await?;
         Ok(Self::of(&resource, typed.namespace.unwrap_or(&connection.namespace), typed.name))
@@ -110,6 +112,16 @@ impl NamedObject {
 
     pub fn name(&self) -> &str {
         self.reference["name"].str()
+    }
+
+    /// The member that has it, unless it is the server's own.
+    pub fn cluster(&self) -> Option<&str> {
+        self.reference["cluster"].as_str()
+    }
+
+    /// What the paths into its cluster begin with.
+    pub fn prefix(&self) -> String {
+        self.cluster().map(prefix_of).unwrap_or_default()
     }
 
     pub fn path(&self) -> String {

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::process::ExitCode;
+use std::rc::Rc;
 
 use anyhow::{Context, bail, ensure};
 use roadstead_kinds::settled::Goal;
@@ -10,6 +11,7 @@ use tokio::time::Instant;
 use super::flags::WaitFlags;
 use super::follow::follow;
 use super::many::{Awaited, Crowd, Outcome};
+use super::members::{Hub, Place};
 use super::subject::{NamedObject, NoTarget, TypedTarget};
 use super::{TIMED_OUT, conclude, interrupted};
 use crate::client::{DiscoveredResource, ListQuery, ServerConnection};
@@ -26,24 +28,23 @@ enum Wanted<'a> {
 
 pub async fn run(flags: WaitFlags) -> anyhow::Result<ExitCode> {
     let wanted = Wanted::of(&flags)?;
-    let connection = flags.connection.connect()?;
-    let resources = connection.resources().await?;
-    let waiting = Waiting { flags: &flags, connection: &connection, resources: &resources };
+    let hub = Hub::connect(&flags.connection, flags.clusters.as_ref())?;
+    let connection = &hub.connection;
+    let places = if matches!(wanted, Wanted::Named(_)) { Vec::new() } else { hub.places().await? };
+    let waiting = Waiting { flags: &flags, connection, places: &places };
 
     let subjects = match wanted {
-        Wanted::Named(targets) => {
-            targets.iter().map(|target| target.locate(&resources, &connection.namespace)).collect::<Result<_, _>>()?
-        }
+        Wanted::Named(targets) => hub.locate_all(&targets).await?,
         Wanted::InFiles(manifests) => waiting.in_files(manifests)?,
         Wanted::Selected(kinds) => return unless_interrupted(waiting.for_selection(&kinds)).await,
     };
     if let [subject] = subjects.as_slice() {
-        let following = async { Ok(follow(&connection, subject, &flags.goal, flags.timeout).await) };
+        let following = async { Ok(follow(connection, subject, &flags.goal, flags.timeout).await) };
         return conclude(subject, &flags.connection, following).await;
     }
 
     let awaited = subjects.into_iter().map(|subject| Awaited::named(subject, &flags.goal)).collect();
-    unless_interrupted(async { Ok(report(&Crowd::new(&connection).wait(awaited, waiting.deadline()).await)) }).await
+    unless_interrupted(async { Ok(report(&Crowd::new(connection).wait(awaited, waiting.deadline()).await)) }).await
 }
 
 impl<'a> Wanted<'a> {
@@ -68,7 +69,8 @@ impl<'a> Wanted<'a> {
 struct Waiting<'a> {
     flags: &'a WaitFlags,
     connection: &'a ServerConnection,
-    resources: &'a [DiscoveredResource],
+    /// The clusters in which files and selectors are looked up.
+    places: &'a [Rc<Place>],
 }
 
 impl Waiting<'_> {
@@ -81,9 +83,17 @@ impl Waiting<'_> {
     }
 
     fn in_files(&self, mut manifests: Manifests) -> anyhow::Result<Vec<NamedObject>> {
-        manifests.place(self.resources, self.flags.namespace.as_deref(), &self.connection.namespace)?;
+        let mut subjects = Vec::new();
+        for place in self.places {
+            manifests.place(&place.resources, self.flags.namespace.as_deref(), &self.connection.namespace)?;
+            subjects.extend(self.in_files_at(place, &manifests)?);
+        }
+        Ok(subjects)
+    }
+
+    fn in_files_at(&self, place: &Place, manifests: &Manifests) -> anyhow::Result<Vec<NamedObject>> {
         let by_kind: HashMap<_, _> =
-            self.resources.iter().map(|it| ((it.api_version(), it.kind.as_str()), it)).collect();
+            place.resources.iter().map(|it| ((it.api_version(), it.kind.as_str()), it)).collect();
 
         let mut subjects = Vec::new();
         for manifest in &manifests.objects {
@@ -92,10 +102,10 @@ impl Waiting<'_> {
             // The files may name a version that is no longer served.
             let in_any_version = || {
                 let group = api_version.split_once('/').map_or("", |(group, _)| group);
-                self.resources.iter().find(|it| it.group == group && it.kind == kind)
+                place.resources.iter().find(|it| it.group == group && it.kind == kind)
             };
             match by_kind.get(&(api_version.to_owned(), kind)).copied().or_else(in_any_version) {
-                Some(resource) => subjects.push(NamedObject::of(resource, object.namespace(), object.name())),
+                Some(resource) => subjects.push(place.object(resource, object.namespace(), object.name())),
                 // A deleted CRD has taken its objects along.
                 None if self.awaits_deletion() => say(format_args!("the kind {kind} of {} is gone", manifest.origin)),
                 None => bail!("{}: the server has no kind {kind:?} in {api_version:?}", manifest.origin),
@@ -110,7 +120,10 @@ impl Waiting<'_> {
         let deadline = self.deadline();
         let mut settled = HashSet::new();
         loop {
-            let mut selected = self.select(kinds).await?;
+            let mut selected = Vec::new();
+            for place in self.places {
+                selected.extend(self.select(place, kinds).await?);
+            }
             if selected.is_empty() {
                 ensure!(self.awaits_deletion(), "no matching resources found");
                 say("nothing matches, so all is gone");
@@ -130,7 +143,7 @@ impl Waiting<'_> {
         }
     }
 
-    async fn select(&self, kinds: &[&str]) -> anyhow::Result<Vec<Awaited>> {
+    async fn select(&self, place: &Place, kinds: &[&str]) -> anyhow::Result<Vec<Awaited>> {
         let flags = self.flags;
         let query = ListQuery {
             labels: flags.selector.as_deref().unwrap_or_default(),
@@ -142,12 +155,13 @@ impl Waiting<'_> {
 
         let mut selected = Vec::new();
         for kind in kinds {
-            let resource = DiscoveredResource::named(self.resources, kind)?;
+            let resource = DiscoveredResource::named(&place.resources, kind)?;
             let collection = if flags.all_namespaces { resource.everywhere() } else { resource.collection(namespace) };
+            let collection = place.prefix() + &collection;
             let listed = self.connection.list(&collection, query, |object| {
                 // What is being deleted will meet no other goal.
                 let counts = awaits_deletion || !object.is_deleting();
-                let subject = NamedObject::of(resource, object.namespace(), object.name());
+                let subject = place.object(resource, object.namespace(), object.name());
                 counts.then(|| Awaited::selected(subject, &flags.goal, object.uid()))
             });
             let listed = listed.await.map_err(|error| self.connection.explain(error));

@@ -20,14 +20,20 @@ use crate::route::{Route, Verb};
 
 /// Answers a request that has `?waitFor=`.
 pub(super) async fn wait(api: &Api, user: &User, route: &Route<'_>, target: &Target, goal: &str) -> Result<Answer> {
-    if route.verb != Verb::Get || !["", "status"].contains(&target.subresource_name()) {
+    let (goal, timeout) = goal_and_timeout(route, goal)?;
+    roadstead_operations::wait(api, user, target, &goal, timeout).await
+}
+
+/// What a request with this value of `?waitFor=` waits for, and how long.
+pub(super) fn goal_and_timeout(route: &Route<'_>, goal: &str) -> Result<(Goal, Duration)> {
+    if route.verb != Verb::Get || !["", "status"].contains(&route.subresource.as_str()) {
         return Err(Status::bad_request("waitFor is only for a GET of one object"));
     }
     let goal: Goal = goal.parse().map_err(|why| Status::bad_request(format_args!("waitFor {why}, not {goal:?}")))?;
     let seconds = options::integer(&route.query, "timeoutSeconds")?.unwrap_or(DEFAULT_TIMEOUT_SECONDS);
     let seconds = u64::try_from(seconds.min(MAX_TIMEOUT_SECONDS))
         .map_err(|_| Status::bad_request("timeoutSeconds must not be negative"))?;
-    roadstead_operations::wait(api, user, target, &goal, Duration::from_secs(seconds)).await
+    Ok((goal, Duration::from_secs(seconds)))
 }
 
 /// Whether the request has the preference `respond-async` of RFC 7240.

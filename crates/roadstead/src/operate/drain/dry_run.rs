@@ -29,6 +29,7 @@ pub async fn run(
         rules: DrainRules::of(spec, Timestamp::now()),
         budgets: EvictionBudgets::default(),
         listed_budgets: HashMap::new(),
+        prefix: String::new(),
     };
     let mut exit_code = ExitCode::SUCCESS;
     for node in nodes {
@@ -46,6 +47,8 @@ struct Rehearsal<'a> {
     budgets: EvictionBudgets,
     /// The PodDisruptionBudgets of each namespace that has come up.
     listed_budgets: HashMap<String, Vec<Value>>,
+    /// What the paths into the present node's cluster begin with.
+    prefix: String,
 }
 
 impl Rehearsal<'_> {
@@ -59,6 +62,11 @@ impl Rehearsal<'_> {
 
     async fn drain(&mut self, node: &NamedObject) -> anyhow::Result<()> {
         require_node(node)?;
+        if self.prefix != node.prefix() {
+            self.prefix = node.prefix();
+            self.budgets = EvictionBudgets::default();
+            self.listed_budgets.clear();
+        }
         let connection = self.connection;
         let live = connection.api.get(&node.path()).await.map_err(|error| connection.explain(error))?;
         let (to_evict, of_daemon_sets) = self.sort_pods(node).await?;
@@ -93,14 +101,15 @@ impl Rehearsal<'_> {
     async fn sort_pods(&self, node: &NamedObject) -> anyhow::Result<(Vec<Value>, Vec<Value>)> {
         let fields = format!("spec.nodeName={}", node.name());
         let query = ListQuery { labels: "", fields: &fields, chunk_size: self.flags.chunk_size };
-        let pods = self.connection.list("/api/v1/pods", query, Some).await;
+        let prefix = &self.prefix;
+        let pods = self.connection.list(&format!("{prefix}/api/v1/pods"), query, Some).await;
         let pods = pods.map_err(|error| self.connection.explain(error))?;
 
         let mut deleted_daemon_sets = HashSet::new();
         for pod in &pods {
             let Some(owner) = pod.controller().filter(|owner| owner["kind"] == "DaemonSet") else { continue };
             let (namespace, name) = (pod.namespace(), owner["name"].str());
-            let path = format!("/apis/apps/v1/namespaces/{}/daemonsets/{}", escape(namespace), escape(name));
+            let path = format!("{prefix}/apis/apps/v1/namespaces/{}/daemonsets/{}", escape(namespace), escape(name));
             if self.connection.api.get(&path).await.is_err_and(|error| error.code() == Some(404)) {
                 deleted_daemon_sets.insert(format!("{namespace}/{name}"));
             }
@@ -134,10 +143,12 @@ impl Rehearsal<'_> {
 
         // A budget's refusal asks for a retry.
         let api = self.connection.api.without_retries();
-        let path = format!("/api/v1/namespaces/{}/pods/{}", escape(pod.namespace()), escape(pod.name()));
+        let path = format!("{}/api/v1/namespaces/{}/pods/{}", self.prefix, escape(pod.namespace()), escape(pod.name()));
         let mut eviction = self.rules.eviction(pod);
         // The options in the body take the place of those in the query.
         eviction.push("deleteOptions.dryRun", "All");
+        eviction.set("apiVersion", "policy/v1");
+        eviction.set("kind", "Eviction");
         let answer = match self.rules.deletes() {
             true => api.delete(&format!("{path}?dryRun=All"), &eviction["deleteOptions"]).await,
             false => api.post(&format!("{path}/eviction?dryRun=All"), &eviction).await,
@@ -152,7 +163,7 @@ impl Rehearsal<'_> {
     async fn holding_budget(&mut self, pod: &Value) -> Option<String> {
         let namespace = pod.namespace();
         if !self.listed_budgets.contains_key(namespace) {
-            let path = format!("/apis/policy/v1/namespaces/{}/poddisruptionbudgets", escape(namespace));
+            let path = format!("{}/apis/policy/v1/namespaces/{}/poddisruptionbudgets", self.prefix, escape(namespace));
             let listed = self.connection.list(&path, ListQuery::ALL, Some).await.unwrap_or_default();
             self.listed_budgets.insert(namespace.into(), listed);
         }

@@ -8,7 +8,8 @@ use anyhow::{Context, bail};
 use roadstead_model::{Value, value};
 
 use super::flags::{DrainFlags, DryRun};
-use super::subject::{NamedObject, TypedTarget};
+use super::members::Hub;
+use super::subject::{NamedObject, NoTarget, TypedTarget};
 use super::{Operator, is_interruption, operation_timeout};
 use crate::client::{DiscoveredResource, ListQuery, ServerConnection};
 use crate::terminal::{self, remark};
@@ -16,19 +17,62 @@ use crate::terminal::{self, remark};
 const NODES: &str = "nodes";
 
 pub async fn run(flags: DrainFlags) -> anyhow::Result<ExitCode> {
-    let connection = flags.connection.connect()?;
-    let nodes = nodes(&connection, &flags).await?;
-    let spec = spec(&flags);
-    if flags.dry_run != DryRun::None {
-        return dry_run::run(&connection, &flags, &nodes, &spec).await;
+    let hub = Hub::connect(&flags.connection, flags.clusters.clusters.as_ref())?;
+    let (connection, mut spec) = (&hub.connection, spec(&flags));
+    let timeout = operation_timeout(flags.timeout);
+    let operator = Operator { connection, flags: &flags.connection, timeout, detach: flags.detach };
+
+    let named = named_nodes(&hub, &flags).await?;
+    if let ([node], DryRun::None) = (named.as_slice(), flags.dry_run) {
+        flags.clusters.add_to(&mut spec);
+        return operator.act_on(&hub.locate(node).await?, spec).await;
     }
 
-    let timeout = operation_timeout(flags.timeout);
-    let operator = Operator { connection: &connection, flags: &flags.connection, timeout, detach: flags.detach };
-    match nodes.as_slice() {
-        [node] => operator.act_on(node, spec).await,
-        nodes => drain_in_turn(&operator, nodes, &spec).await,
+    let nodes = match &flags.selector {
+        Some(labels) => selected_nodes(&hub, &flags, labels).await?,
+        None => hub.locate_all(&named).await?,
+    };
+    if flags.dry_run != DryRun::None {
+        return dry_run::run(connection, &flags, &nodes, &spec).await;
     }
+    if flags.clusters.clusters.is_some() && (flags.detach || flags.clusters.max_concurrent.is_some()) {
+        bail!(NoTarget::new("several nodes are drained cluster by cluster, without --detach or --max-concurrent"));
+    }
+    drain_by_cluster(&operator, nodes, &spec, flags.clusters.keep_going).await
+}
+
+/// Finishes with one cluster before it cordons a node of the next.
+async fn drain_by_cluster(
+    operator: &Operator<'_>,
+    mut nodes: Vec<NamedObject>,
+    spec: &Value,
+    keeps_going: bool,
+) -> anyhow::Result<ExitCode> {
+    nodes.sort_by(|one, other| one.cluster().cmp(&other.cluster()));
+    let clusters: Vec<_> = nodes.chunk_by(|one, other| one.cluster() == other.cluster()).collect();
+    if clusters.len() > 1 && !keeps_going {
+        check_cordons(operator.connection, &nodes).await?;
+    }
+
+    let mut exit_code = ExitCode::SUCCESS;
+    for (index, nodes) in clusters.iter().enumerate() {
+        let outcome = match nodes {
+            [node] => operator.act_on(node, spec.clone()).await,
+            nodes => drain_in_turn(operator, nodes, spec).await,
+        };
+        let code = outcome.unwrap_or_else(|error| terminal::fail(&error));
+        if is_interruption(code) || (code != ExitCode::SUCCESS && !keeps_going) {
+            let untouched: Vec<_> = clusters[index + 1..].iter().filter_map(|nodes| nodes[0].cluster()).collect();
+            if !untouched.is_empty() {
+                remark(format_args!("these clusters were left alone: {}", untouched.join(" ")));
+            }
+            return Ok(code);
+        }
+        if code != ExitCode::SUCCESS && exit_code != ExitCode::FAILURE {
+            exit_code = code;
+        }
+    }
+    Ok(exit_code)
 }
 
 /// The Operation's `spec`, with only what differs from the defaults.
@@ -47,29 +91,32 @@ fn spec(flags: &DrainFlags) -> Value {
     spec
 }
 
-async fn nodes(connection: &ServerConnection, flags: &DrainFlags) -> anyhow::Result<Vec<NamedObject>> {
-    let resources = connection.resources().await?;
-    if let Some(labels) = &flags.selector {
-        let resource = DiscoveredResource::named(&resources, NODES)?;
-        let query = ListQuery { labels, fields: "", chunk_size: flags.chunk_size };
-        let collection = resource.everywhere();
-        let listed = connection.list(&collection, query, |node| Some(NamedObject::of(resource, "", node.name())));
-        let nodes = listed.await.map_err(|error| connection.explain(error))?;
-        // For kubectl this is no failure, and a script may drain a pool until it is empty.
-        if nodes.is_empty() {
-            remark(format_args!("warning: no node has the labels {labels}"));
-        }
-        return Ok(nodes);
-    }
-
+async fn named_nodes<'a>(hub: &Hub, flags: &'a DrainFlags) -> anyhow::Result<Vec<TypedTarget<'a>>> {
+    let own = hub.place(None).await?;
     // `drain node one` names one node.
-    let is_kind = |word: &str| DiscoveredResource::named(&resources, word).is_ok_and(|it| it.plural == NODES);
+    let is_kind = |word: &str| DiscoveredResource::named(&own.resources, word).is_ok_and(|it| it.plural == NODES);
     let words = match flags.words.as_slice() {
         [first, names @ ..] if !names.is_empty() && is_kind(first) => names,
         words => words,
     };
-    let locate = |word| TypedTarget::parse(word, None, Some(NODES))?.locate(&resources, &connection.namespace);
-    words.iter().map(String::as_str).map(locate).collect()
+    words.iter().map(|word| TypedTarget::parse(word, None, Some(NODES))).collect()
+}
+
+async fn selected_nodes(hub: &Hub, flags: &DrainFlags, labels: &str) -> anyhow::Result<Vec<NamedObject>> {
+    hub.require_choice()?;
+    let query = ListQuery { labels, fields: "", chunk_size: flags.chunk_size };
+    let mut nodes = Vec::new();
+    for place in hub.places().await? {
+        let resource = DiscoveredResource::named(&place.resources, NODES)?;
+        let collection = place.prefix() + &resource.everywhere();
+        let listed = hub.connection.list(&collection, query, |node| Some(place.object(resource, "", node.name())));
+        nodes.extend(listed.await.map_err(|error| hub.connection.explain(error))?);
+    }
+    // For kubectl this is no failure, and a script may drain a pool until it is empty.
+    if nodes.is_empty() {
+        remark(format_args!("warning: no node has the labels {labels}"));
+    }
+    Ok(nodes)
 }
 
 /// As with kubectl, a node that cannot be drained does not stop the others.
@@ -101,11 +148,16 @@ async fn drain_in_turn(operator: &Operator<'_>, nodes: &[NamedObject], spec: &Va
 
 /// Keeps the pods of one node from moving to the next. A mistyped name is found before any node is cordoned.
 async fn cordon_all(connection: &ServerConnection, nodes: &[NamedObject]) -> anyhow::Result<()> {
-    for node in nodes {
-        cordon(connection, node, "?dryRun=All").await?;
-    }
+    check_cordons(connection, nodes).await?;
     for node in nodes {
         cordon(connection, node, "").await?;
+    }
+    Ok(())
+}
+
+async fn check_cordons(connection: &ServerConnection, nodes: &[NamedObject]) -> anyhow::Result<()> {
+    for node in nodes {
+        cordon(connection, node, "?dryRun=All").await?;
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use hyper::body::Incoming;
 use roadstead_api::{ListOptions, Result, WatchEvent};
-use roadstead_fleet::{CollectionRequest, Completeness, FleetKind, FleetRequest, FleetWatcher, Selection};
+use roadstead_fleet::{CollectionRequest, Completeness, FleetKind, FleetRequest, FleetWatcher, Selection, Spelling};
 use roadstead_model::Status;
 
 use super::kubectl::ListPurpose;
@@ -54,10 +54,13 @@ pub(super) async fn list(request: &FleetRequest, kind: &FleetKind, context: &mut
     }
     let options = options_with_query(&presenter, route, kind, &mut collection)?;
     let listing = request.list(kind, collection, &options);
-    let page = match options.query {
+    let mut page = match options.query {
         Some(_) => context.bulk_queue().run_in_pieces(Box::pin(listing)).await?,
         None => listing.await?,
     };
+    if let Some(spelling) = request.spelling(kind, &route.namespace) {
+        page.records = page.records.iter().map(|record| spelling.record(record)).collect::<Result<_>>()?;
+    }
     query::acknowledge(context, &presenter, options.query.as_deref());
     audit::page(&mut context.call, &presenter.target.resource, &page).await?;
     Ok(finish(headers, &route.query, list::reply(presenter, page, context.bulk_queue()).await?))
@@ -71,13 +74,29 @@ pub(super) async fn watch(request: &FleetRequest, kind: &FleetKind, context: &mu
     collection.bodies = bodies(&presenter, headers, collection.is_by_name());
     let options = options_with_query(&presenter, route, kind, &mut collection)?;
     let watcher = request.watch(kind, collection, &options).await?;
+    let watcher = SpelledWatcher { watcher, spelling: request.spelling(kind, &route.namespace) };
     query::acknowledge(context, &presenter, options.query.as_deref());
     Ok(watch::reply(presenter, watcher, options.query.map(|_| context.bulk_queue()), None))
 }
 
-impl watch::EventSource for FleetWatcher {
-    fn next(&mut self) -> impl Future<Output = Option<Vec<WatchEvent>>> + Send {
-        self.next()
+struct SpelledWatcher {
+    watcher: FleetWatcher,
+    spelling: Option<Spelling>,
+}
+
+impl watch::EventSource for SpelledWatcher {
+    async fn next(&mut self) -> Option<Vec<WatchEvent>> {
+        let events = self.watcher.next().await?;
+        let Some(spelling) = &self.spelling else { return Some(events) };
+        let spell = |event| match event {
+            // What other watchers have encoded of the event is not what this one is to see.
+            WatchEvent::Object { kind, record, revision, shared: _ } => match spelling.record(&record) {
+                Ok(record) => WatchEvent::Object { kind, record, revision, shared: None },
+                Err(failure) => WatchEvent::Error(failure),
+            },
+            other => other,
+        };
+        Some(events.into_iter().map(spell).collect())
     }
 }
 

@@ -5,6 +5,7 @@ mod documents;
 mod kubectl;
 mod objects;
 mod recreation;
+mod waits;
 
 use http::header::{ACCEPT, USER_AGENT};
 use http::{HeaderMap, HeaderName, HeaderValue};
@@ -58,6 +59,11 @@ impl Routes {
                 request.conclude(&context.call);
                 return outcome;
             }
+            if let Some(goal) = waits::goal_of(route)
+                && let Some(reply) = Box::pin(waits::in_place_of_member(fleet, name, context, goal)).await?
+            {
+                return Ok(reply);
+            }
             return fleet.proxy(&context.call, (name, path), &asked, head, body).await.map(reply::relayed);
         }
         // The agent names the field manager, and the id ties the member's audit log to the hub's.
@@ -97,8 +103,8 @@ async fn resource(
     if is_misplaced || (route.has_tail && route.subresource != "proxy") {
         return Err(Status::no_route());
     }
-    if route.query.all("waitFor").next().is_some() {
-        return Err(Status::bad_request("waitFor is not served under /fleet: ask /clusters/{name}, or watch"));
+    if let Some(goal) = waits::goal_of(route) {
+        return Box::pin(waits::under_fleet(request, &kind, context, goal)).await;
     }
     match route.verb {
         Verb::List => pruners.note_list(&context.head.headers),

@@ -10,6 +10,7 @@ use crate::audit;
 use crate::finish::finish;
 use crate::media::Encoding;
 use crate::reply::{self, Reply};
+use crate::rest::present::Presenter;
 use crate::rest::query::acknowledge;
 use crate::rest::{body, options, wrong_method};
 use crate::route::Verb;
@@ -62,9 +63,24 @@ pub(super) async fn answer(
         let query = forwarded(query, if is_delete { &[] } else { &WRITE_OPTIONS });
         addressed.write(MemberRequest { method: head.method.clone(), query: &query, content_type, body }).await?
     };
+    present(request, kind, context, &presenter, Answer { code, object }).await
+}
+
+/// The reply that holds one object.
+pub(super) async fn present(
+    request: &FleetRequest,
+    kind: &FleetKind,
+    context: &mut RequestContext<'_>,
+    presenter: &Presenter,
+    Answer { code, mut object }: Answer,
+) -> Result<Reply> {
+    let RequestContext { head, route, call, .. } = context;
+    if let Some(spelling) = request.spelling(kind, &route.namespace) {
+        object = spelling.object(object)?;
+    }
     audit::object(call, &presenter.target.resource, &object).await?;
-    let reply = finish(headers, query, presenter.object(code, object).await?);
-    acknowledge(context, &presenter, None);
+    let reply = finish(&head.headers, &route.query, presenter.object(code, object).await?);
+    acknowledge(context, presenter, None);
     Ok(reply)
 }
 
