@@ -1,9 +1,9 @@
 //! The task that runs one operation in members, on the leader. It gives each cluster its turn, stores the status, and
 //! ends the operation. All that it knows is in that status, so the next leader's task goes on from there.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::convert::Infallible;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -16,6 +16,7 @@ use roadstead_kinds::roadstead::cluster::CLUSTERS;
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Str, Value};
 use roadstead_store::{Scope, Snapshot, stored};
+use tokio::sync::Semaphore;
 use tokio::time::sleep;
 
 use super::NO_FLEET;
@@ -23,7 +24,7 @@ use super::report::{FAILED, PENDING, RUNNING, Report, Stop};
 use super::turn::Turn;
 use crate::CONTROLLER;
 use crate::controller::{self, Halt};
-use crate::kind::{OPERATIONS, OperationAction, PHASE, max_concurrent};
+use crate::kind::{CREATOR, OPERATIONS, OperationAction, PHASE, max_concurrent};
 
 /// How often a cluster that is paused or unreachable is considered again, and a write of the status is tried again.
 pub(super) const RETRY: Duration = Duration::from_secs(1);
@@ -34,16 +35,32 @@ const LAST_LOOK: Duration = Duration::from_secs(5);
 /// The pause between two writes of the status, for each cluster that it has. It keeps their cost a fixed share of a core.
 const REST_PER_CLUSTER: Duration = Duration::from_micros(500);
 
-/// The uids of the operations that have a task in this term.
+/// In how many clusters all the operations of one user take steps at a time. Each turn holds watches on its member.
+const TURNS_PER_USER: usize = 500;
+
+/// The tasks of one term.
 #[derive(Default)]
-pub(crate) struct Drivers(Arc<Mutex<HashSet<Str>>>);
+pub(crate) struct Drivers {
+    /// The uids of the operations that have a task.
+    driven: Arc<Mutex<HashSet<Str>>>,
+    /// The permits for turns, by the names of the users who have such operations.
+    permits: Mutex<HashMap<Str, Weak<Semaphore>>>,
+}
 
 impl Drivers {
+    fn permits_of(&self, user: &str) -> Arc<Semaphore> {
+        let mut all = self.permits.lock();
+        all.retain(|_, permits| permits.strong_count() > 0);
+        let permits = all.get(user).and_then(Weak::upgrade).unwrap_or_else(|| Semaphore::new(TURNS_PER_USER).into());
+        all.insert(user.into(), Arc::downgrade(&permits));
+        permits
+    }
+
     /// The controller's plan for a running operation in members: to start its task, unless that runs.
     pub fn plan(&self, world: &World, operation: &Value) -> Plan {
         let mut plan = Plan::default();
         let (api, uid) = (world.api().clone(), Str::from(operation.uid()));
-        let Some(action) = OperationAction::of(operation).filter(|_| !self.0.lock().contains(&uid)) else {
+        let Some(action) = OperationAction::of(operation).filter(|_| !self.driven.lock().contains(&uid)) else {
             return plan;
         };
         let Some(fleet) = Fleet::of(&api) else {
@@ -56,11 +73,12 @@ impl Drivers {
             return plan;
         };
 
-        let (driven, mut operation) = (self.0.clone(), operation.clone());
+        let permits = self.permits_of(operation.at(CREATOR).str());
+        let (driven, mut operation) = (self.driven.clone(), operation.clone());
         plan.finish_with(Task::new(async move {
             let report = Report::new(operation.take("status.clusters").items().to_vec());
             let deadline = controller::deadline_of(&operation);
-            let driver = Driver { api: api.clone(), fleet, action, deadline, operation, report };
+            let driver = Driver { api: api.clone(), fleet, action, deadline, operation, report, permits };
             driven.lock().insert(uid.clone());
             api.spawn(async move {
                 driver.run().await;
@@ -114,6 +132,8 @@ pub(super) struct Driver {
     /// The operation as it was when the task began, without `status.clusters`.
     pub operation: Value,
     pub report: Report,
+    /// The creator's permits for turns.
+    pub permits: Arc<Semaphore>,
 }
 
 impl Driver {

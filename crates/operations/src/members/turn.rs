@@ -95,6 +95,7 @@ impl<'a> Turn<'a> {
 
     /// Takes steps until the operation has ended in this cluster, and reports how.
     pub async fn run(mut self) {
+        let _permit = self.driver.permits.acquire().await;
         let outcome = self.take_steps().await;
         self.driver.report.end(self.index, outcome);
     }

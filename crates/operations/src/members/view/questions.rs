@@ -135,7 +135,7 @@ impl MemberView {
         let request = Request::get(self.object.path()).body(Bytes::new()).map_err(Status::bad_request)?;
         let reply = self.fleet.call_within(member, OBJECT_TIMEOUT, client.send(request)).await?;
         let date = reply.headers().get(DATE).and_then(|date| parse_date(date.to_str().ok()?));
-        let time = date.unwrap_or_else(Timestamp::now);
+        let time = date.unwrap_or_else(|| self.fleet.api().now());
 
         if reply.status().is_success() {
             let target = json::parse_stored(reply.body()).ok().filter(|it| it.name() == self.object.name);

@@ -5,6 +5,7 @@ mod bulk;
 mod failures;
 mod grants;
 mod identity;
+mod k9s;
 mod lagging;
 mod last_seen;
 mod members;

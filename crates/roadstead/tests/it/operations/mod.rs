@@ -5,6 +5,7 @@ mod commands;
 mod crashes;
 mod drain;
 mod drain_command;
+mod fleet;
 mod following;
 mod life;
 mod manifests;
