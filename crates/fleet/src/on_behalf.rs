@@ -170,7 +170,7 @@ impl Fleet {
             .header(USER_AGENT, call.manager.as_str())
             .header("audit-id", id)
             .body(Bytes::from(json::to_vec(write.body)));
-        let reply = self.call(member, client.send(request.map_err(Status::bad_request)?)).await?;
+        let reply = self.call(member, Box::pin(client.send(request.map_err(Status::bad_request)?))).await?;
         if reply.status().is_success() { Ok(reply.status().as_u16()) } else { Err(member.blame(refusal(&reply))) }
     }
 }

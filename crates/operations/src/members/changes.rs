@@ -83,5 +83,5 @@ fn signals(fleet: Fleet, cluster: Str, path: String) -> BoxStream<'static, ()> {
 async fn watch(fleet: &Fleet, cluster: &str, path: &str) -> Option<Events> {
     let member = fleet.member(cluster)?;
     let request = Request::get(path).header(ACCEPT, METADATA_ONLY).body(Bytes::new()).ok()?;
-    fleet.call(&member, member.client().ok()?.events(request)).await.ok()
+    fleet.call(&member, Box::pin(member.client().ok()?.events(request))).await.ok()
 }

@@ -37,7 +37,8 @@ pub async fn wait_in_member(
         if member.answers_waits() {
             pass_on(&fleet, user, &object, goal, timeout).await
         } else {
-            follow(MemberView::new(&fleet, object.clone(), user.clone(), Reader::User), goal, timeout).await
+            let view = MemberView::new(&fleet, object.clone(), user.clone(), Reader::User);
+            Box::pin(follow(view, goal, timeout)).await
         }
     };
     tokio::select! {
@@ -59,7 +60,7 @@ async fn pass_on(fleet: &Fleet, user: &User, object: &ObjectInMember, goal: &Goa
     let path = format!("{}?waitFor={}&timeoutSeconds={}", object.path(), escape(&goal), timeout.as_secs());
 
     let client = fleet.client(member, user, &asked)?.without_retries().with_timeout(timeout + TRANSIT);
-    let outcome = fleet.call(member, client.get(&path)).await;
+    let outcome = fleet.call(member, Box::pin(client.get(&path))).await;
     // The grant may have been revoked meanwhile.
     fleet.authorize(member, user, &asked)?;
     outcome

@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use http::Request;
 use http::header::DATE;
 use roadstead_access::authz::Attributes;
@@ -115,8 +116,17 @@ impl MemberView {
         self.fleet.client(self.member(), &self.user, asked)
     }
 
+    /// Runs a call on the member. A call's future is large, and each layer that held it would take as much stack again.
+    fn call<'a, T: Send + 'a>(
+        &'a self,
+        time_limit: Duration,
+        call: impl Future<Output = Result<T, ApiError>> + Send + 'a,
+    ) -> BoxFuture<'a, Result<T>> {
+        Box::pin(self.fleet.call_within(self.member(), time_limit, Box::pin(call)))
+    }
+
     pub async fn get(&self, client: &ApiClient, path: &str) -> Result<Value> {
-        self.fleet.call_within(self.member(), OBJECT_TIMEOUT, client.get(path)).await
+        self.call(OBJECT_TIMEOUT, client.get(path)).await
     }
 
     async fn read_target(&self) -> Result<(Value, Timestamp)> {
@@ -133,7 +143,7 @@ impl MemberView {
     async fn read_target_with(&self, client: &ApiClient) -> Result<(Value, Timestamp)> {
         let member = self.member();
         let request = Request::get(self.object.path()).body(Bytes::new()).map_err(Status::bad_request)?;
-        let reply = self.fleet.call_within(member, OBJECT_TIMEOUT, client.send(request)).await?;
+        let reply = self.call(OBJECT_TIMEOUT, client.send(request)).await?;
         let date = reply.headers().get(DATE).and_then(|date| parse_date(date.to_str().ok()?));
         let time = date.unwrap_or_else(|| self.fleet.api().now());
 
@@ -148,7 +158,7 @@ impl MemberView {
         }
         // The object may live on in another version.
         if failure.details["name"].is_zero() {
-            self.fleet.confirm_absence(member, &self.object.resource).await?;
+            Box::pin(self.fleet.confirm_absence(member, &self.object.resource)).await?;
         }
         Ok((Value::Null, time))
     }
@@ -168,8 +178,8 @@ impl MemberView {
         });
 
         let client = self.client_for(&asked)?;
-        let asking = client.post("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", &review);
-        Ok(self.fleet.call_within(self.member(), OBJECT_TIMEOUT, asking).await?.at("status.allowed").is_true())
+        let path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
+        Ok(self.call(OBJECT_TIMEOUT, client.post(path, &review)).await?.at("status.allowed").is_true())
     }
 
     async fn list_as_user(&self, asked: &Attributes<'_>, path: String, owner: Option<&Str>) -> Result<Value> {
@@ -185,7 +195,7 @@ impl MemberView {
         };
         let reading = async {
             let mut kept = Vec::new();
-            while let Some(page) = pages.next().await? {
+            while let Some(page) = Box::pin(pages.next()).await? {
                 for mut item in page.into_iter().filter(is_wanted) {
                     item.take("metadata.managedFields");
                     kept.push(item);
@@ -197,7 +207,7 @@ impl MemberView {
             }
             Ok(Value::from_iter(kept))
         };
-        self.fleet.call_within(self.member(), LIST_TIMEOUT, reading).await
+        self.call(LIST_TIMEOUT, reading).await
     }
 }
 

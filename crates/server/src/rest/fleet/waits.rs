@@ -29,7 +29,7 @@ pub(super) async fn under_fleet(
     let presenter = presenter(request, kind, &context.head.headers, route).await?;
 
     let outcome = wait_in_member(request.api(), &context.call.user, addressed.in_member(), &goal, timeout).await;
-    let answer = addressed.answer_with(outcome).await?;
+    let answer = Box::pin(addressed.answer_with(outcome)).await?;
     objects::present(request, kind, context, &presenter, answer).await
 }
 

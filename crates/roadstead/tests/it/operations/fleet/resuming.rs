@@ -62,3 +62,18 @@ fn a_restored_hub_does_not_roll_back_again() {
     ends(&hub.admin, &path, "Succeeded");
     assert_eq!((images(&hub), hub.generations()), (vec!["v1".to_owned(); 2], vec![3, 3]));
 }
+
+#[test]
+fn a_release_that_knows_no_members_is_kept_out_while_an_operation_runs_in_them() {
+    let (hub, dir) = (Hub::around(Server::at("1.34", &["--history-retention=0"]), 1), Scratch::new());
+    let has_format = |format: &str| {
+        hub.server.back_up(&dir.file(format), &[]).ok();
+        std::fs::read(dir.file(format)).unwrap().starts_with(format!("roadstead backup format={format} ").as_bytes())
+    };
+    hub.pause("a", true);
+    let path = submit(&hub.admin, &everywhere("Restart", Value::Null));
+    assert!(has_format("2"));
+    hub.pause("a", false);
+    ends(&hub.admin, &path, "Succeeded");
+    assert!(has_format("1"));
+}
