@@ -25,6 +25,10 @@ pub const GOVERNED_POLICIES: &str = "roadstead:governed-policies";
 /// `spec.agent` from their Clusters as it writes.
 pub const AGENT_KEYS: &str = "roadstead:agent-keys";
 
+/// The resource that has a record for each running Operation that acts in members. A program that knows only the first
+/// format would take such an Operation to be about an object of its own.
+pub const MEMBER_OPERATIONS: &str = "roadstead:member-operations";
+
 /// A store at Kubernetes 1.34, without guests.
 pub(crate) const FIRST: u32 = 1;
 
@@ -34,6 +38,7 @@ pub(crate) const NEWEST: u32 = 2;
 
 /// The format of a store, given whether it has any record of a resource.
 pub(crate) fn of(has_any: impl Fn(&str) -> bool) -> u32 {
-    let later = [RELEASE_RESOURCE, LAYERS, LATER_POLICIES, ASSIGNMENTS, GOVERNED_POLICIES, AGENT_KEYS];
+    let later =
+        [RELEASE_RESOURCE, LAYERS, LATER_POLICIES, ASSIGNMENTS, GOVERNED_POLICIES, AGENT_KEYS, MEMBER_OPERATIONS];
     if later.into_iter().any(has_any) { NEWEST } else { FIRST }
 }

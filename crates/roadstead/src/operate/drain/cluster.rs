@@ -42,6 +42,7 @@ pub fn named_in(flags: &DrainFlags) -> anyhow::Result<Option<Vec<HubObject>>> {
         return Ok(None);
     }
     ensure!(clusters.len() == flags.words.len(), "give either nodes or clusters, each of those as cluster/NAME");
+    ensure!(flags.clusters.clusters.is_none(), "--clusters is for nodes; name each cluster to drain");
     ensure!(!flags.force, "--force is for nodes; a policy with claims moves if it has spec.failover.moveClaims");
     for (flag, is_given) in [
         ("--pod-selector", flags.pod_selector.is_some()),
