@@ -145,7 +145,7 @@ impl EvaluatedSource<'_> {
             return Fate::Undecided;
         }
         let is_no_longer_implied = !is_claimed
-            && policy.selects_cluster(cluster)
+            && self.hub.places(&policy, cluster)
             && match entry.selector.as_str() {
                 AS_DEPENDENCY => policy.includes_dependencies,
                 AS_HOOK => !policy.releases.is_empty(),
@@ -158,7 +158,7 @@ impl EvaluatedSource<'_> {
             None => {}
         }
         let mut remover = policy.author.clone();
-        if let Some(first) = self.claims.first().filter(|_| is_claimed && policy.selects_cluster(cluster)) {
+        if let Some(first) = self.claims.first().filter(|_| is_claimed && self.hub.places(&policy, cluster)) {
             // An older policy is outranked only for what its author may not do, and a lost right removes nothing.
             if policy.seniority() < first.policy.seniority() {
                 return Fate::Orphan(Orphaned::Outranked);
@@ -167,7 +167,7 @@ impl EvaluatedSource<'_> {
         }
         let has_same_rule = policy.rules.iter().filter(covers).any(|rule| rule.selector == entry.selector);
         let is_relabelled =
-            !is_claimed && has_same_rule && !entry.selector.is_empty() && policy.selects_cluster(cluster);
+            !is_claimed && has_same_rule && !entry.selector.is_empty() && self.hub.places(&policy, cluster);
         Fate::Dropped(Deselection { policy, remover, is_relabelled: is_relabelled || is_no_longer_implied })
     }
 }
