@@ -93,9 +93,9 @@ async fn a_choice_is_spread_and_outlasts_joins_restarts_and_a_typo() {
     }
     hub.stop_engine().await;
     hub.start_engine();
-    hub.edit_policy(value!({"clusterSelector": {"matchLabels": {"typo": "yes"}}})).await;
+    hub.edit_policy(value!({"clusterSelector": {"matchExpressions": [{"key": "typo", "operator": "Exists"}]}})).await;
     until(|| hub.reason() == "Held").await;
-    hub.edit_policy(value!({"clusterSelector": Value::Null})).await;
+    hub.edit_policy(value!({"clusterSelector": {"matchExpressions": []}})).await;
     sleep(LONG).await;
     assert!(hub.policy().at("status.placement.clusters").strs().eq(chosen.iter().copied()));
     assert_eq!(hub.holders(PRICES), chosen);

@@ -98,7 +98,18 @@ impl Trial {
         for member in self.drained.into_iter().chain(dead.iter().copied().filter(|_| dead.len() == 1)) {
             self.may_lose[member] = true;
         }
-        self.look()
+        // A status from before the step could otherwise pass for the fleet being at rest.
+        self.wait("the hub has noticed", Self::has_noticed)
+    }
+
+    fn has_noticed(&self) -> bool {
+        let is_ready = |name| on(&self.hub, &format!("{CLUSTERS}/{name}")).condition_holds("Ready");
+        let placement = self.policy("web").take("status.placement");
+        let is_decided = |name: &str| {
+            placement["blocked"].items().iter().any(|it| it["cluster"] == name && it["reason"] == "NoCluster")
+                || placement["clusters"].strs().all(|chosen| chosen != name)
+        };
+        MEMBERS.map(is_ready) == self.is_up && self.drained.is_none_or(|member| is_decided(MEMBERS[member]))
     }
 
     fn dead(&self) -> Vec<usize> {
@@ -178,6 +189,7 @@ impl Trial {
             clusters["items"].items().iter().all(|cluster| cluster.condition_holds("Ready"))
                 && policy.condition_holds("Ready")
                 && policy.condition_holds("Placed")
+                && !policy.has("status.placement.blocked")
                 && policy.at("status.placement.clusters").strs().eq(holders)
                 && ["spec.replicas", "status.readyReplicas"].map(|counter| trial.total(counter)) == [trial.replicas; 2]
         })?;
