@@ -57,6 +57,7 @@ pub mod crd_controller;
 mod deletion;
 mod encode;
 mod framework;
+mod handover;
 pub mod in_process;
 mod leadership;
 pub mod metrics;
@@ -79,6 +80,7 @@ pub use framework::{
     Action, Api, Attempt, Builder, Call, Change, FieldValidation, Hosting, Pending, Reservation, Rest, StagedCommit,
     StagedWrite, VIRTUAL_CLUSTER_ANNOTATION, WriteHook, admission, commit_failure,
 };
+pub use handover::client_side_handover;
 pub use settings::Settings;
 pub use target::{Answer, Object, Target};
 pub use verbs::{

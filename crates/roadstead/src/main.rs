@@ -95,7 +95,7 @@ fn main() -> ExitCode {
         Command::Apply(flags) => return apply::run(&flags),
         Command::Diff(flags) => return apply::diff::run(&flags),
         Command::Operate(command) => return operate::run(*command),
-        Command::Propagation(command) => propagation::run(&command),
+        Command::Propagation(command) => return propagation::run(&command),
         Command::Get(flags) => return get::run(&flags),
         Command::Backup(flags) => backup::run(flags),
         Command::Restore(flags) => restore::run(*flags),

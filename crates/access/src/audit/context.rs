@@ -62,7 +62,7 @@ impl AuditContext {
     ) -> Result<Self> {
         let is_confidential = CONFIDENTIAL.contains(&(asked.resource, asked.subresource))
             // Their specs may hold Secrets.
-            || (asked.group == "roadstead.dev" && ["operations", "changerequests"].contains(&asked.resource));
+            || (asked.group == "roadstead.dev" && ["operations", "changerequests", "propagationplans"].contains(&asked.resource));
         if is_confidential {
             detail.level = METADATA;
         }

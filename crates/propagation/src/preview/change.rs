@@ -23,6 +23,8 @@ pub(super) struct PlannedCopy {
     pub kind: Arc<RemoteKind>,
     pub cluster: Str,
     pub planned: PlannedAction,
+    /// Whether the hub wants something else of the copy than before the change.
+    pub is_touched: bool,
 }
 
 /// What the hub would want of a copy.
@@ -42,6 +44,29 @@ pub(super) enum PlannedAction {
     Fail(String),
 }
 
+/// What stands for each value of a Secret in a manifest: `{}`, which even the types that hold JSON accept.
+const PLACEHOLDER: &str = "e30=";
+
+/// What all the questions of one plan are asked with.
+pub(super) struct Asker<'a> {
+    /// The hub after the change.
+    pub hub: &'a HubView,
+    pub fleet: &'a Fleet,
+    pub user: &'a Arc<User>,
+    pub includes_manifests: bool,
+}
+
+impl Asker<'_> {
+    /// A copy's creation or change by applying `applied`.
+    fn write(&self, action: &str, before: Value, after: Value, applied: &Value) -> Value {
+        let mut change = difference(action, before, after);
+        if self.includes_manifests && change["action"] != "Keep" {
+            change.set("manifest", manifest(applied.clone()));
+        }
+        change
+    }
+}
+
 type Answer = Result<Option<Value>, ApiError>;
 
 fn refusal(action: &str, why: impl ToString) -> Value {
@@ -50,26 +75,28 @@ fn refusal(action: &str, why: impl ToString) -> Value {
 
 impl PlannedCopy {
     /// The cluster's name and its entry in `changes`, unless there is no copy and is to be none.
-    pub async fn ask(&self, hub: &HubView, fleet: &Fleet, user: &Arc<User>) -> Option<(Str, Value)> {
-        let mut change = self.answer(hub, fleet, user).await.unwrap_or_else(|error| Some(refusal("Fail", error)))?;
+    pub async fn ask(&self, asker: &Asker<'_>) -> Option<(Str, Value)> {
+        let mut change = self.answer(asker).await.unwrap_or_else(|error| Some(refusal("Fail", error)))?;
         self.kind.stamp(&mut change);
         change.set("namespace", Some(&self.key.namespace).filter(|namespace| !namespace.is_empty()));
         change.set("name", &self.key.name);
         Some((self.cluster.clone(), change))
     }
 
-    async fn answer(&self, hub: &HubView, fleet: &Fleet, user: &Arc<User>) -> Answer {
+    async fn answer(&self, asker: &Asker<'_>) -> Answer {
+        let Asker { hub, fleet, user, .. } = *asker;
         let member = fleet.member(&self.cluster).ok_or_else(|| Status::unavailable("it has not joined yet"))?;
         let remote = Remote { dry_run: true, ..Remote::new(hub, fleet, &member, user, &self.kind, &self.key) };
         let answer = async {
             match &self.planned {
                 PlannedAction::Write { desired, source_uid, adopts } => {
-                    self.deliver(hub, &remote, desired, source_uid, *adopts).await
+                    self.deliver(asker, &remote, desired, source_uid, *adopts).await
                 }
                 PlannedAction::Succeed(desired) => {
                     let content =
                         ApplyContent { desired: desired.clone(), replicas: desired.replicas, has_autoscaler: false };
-                    Ok(Some(difference("Create", Value::Null, remote.to_apply(&content, None))))
+                    let object = remote.to_apply(&content, None);
+                    Ok(Some(asker.write("Create", Value::Null, object.clone(), &object)))
                 }
                 PlannedAction::Remove(uid) => self.remove(&remote, uid).await,
                 PlannedAction::Leave(uid, action, why) => {
@@ -102,12 +129,13 @@ impl PlannedCopy {
 
     async fn deliver(
         &self,
-        hub: &HubView,
+        asker: &Asker<'_>,
         remote: &Remote,
         desired: &Arc<Desired>,
         source_uid: &str,
         adopts: bool,
     ) -> Answer {
+        let hub = asker.hub;
         let entry = Entry::find(&hub.snapshot, &self.key, remote.member.id());
         let mut content = ApplyContent { desired: desired.clone(), replicas: desired.replicas, has_autoscaler: false };
         let Some(live) = remote.get().await? else {
@@ -116,10 +144,18 @@ impl PlannedCopy {
             }
             let object = remote.to_apply(&content, None);
             let has_crd = || hub.snapshot.find(CRDS, "", &self.key.resource).and_then(|it| hub.claim(it)).is_some();
-            return match remote.apply(&object, true).await {
-                Err(error) if !lacks_namespace(&error) && (error.code() != Some(404) || !has_crd()) => Err(error),
-                _ => Ok(Some(difference("Create", Value::Null, object))),
-            };
+            let mut change = asker.write("Create", Value::Null, object.clone(), &object);
+            match remote.apply(&object, true).await {
+                Err(error) if lacks_namespace(&error) => {
+                    change.set(
+                        "newNamespace",
+                        remote.new_namespace(&hub.snapshot).ok().filter(|_| asker.includes_manifests),
+                    );
+                }
+                Err(error) if error.code() != Some(404) || !has_crd() => return Err(error),
+                _ => {}
+            }
+            return Ok(Some(change));
         };
         let ownership = remote.ownership(entry.as_deref(), source_uid, &live);
         match ownership {
@@ -136,7 +172,7 @@ impl PlannedCopy {
         if ownership == Ownership::Own && remote.awaits_takeover(&live) {
             after.set("spec", remote.spec_after_takeover(&live, &object).await?);
         }
-        Ok(Some(difference("Change", live, after)))
+        Ok(Some(asker.write("Change", live, after, &object)))
     }
 
     async fn has_autoscaler(&self, remote: &Remote) -> bool {
@@ -150,6 +186,21 @@ impl PlannedCopy {
         let list = client.get(&api_resource.path(namespace, "")).await.unwrap_or_default();
         list["items"].items().iter().any(|autoscaler| Scaled::by(autoscaler) == Scaled::of(&self.kind, &self.key))
     }
+}
+
+/// What the hub would apply, without its conditions and without a Secret's values.
+fn manifest(mut object: Value) -> Value {
+    object.take("metadata.uid");
+    object.take("metadata.resourceVersion");
+    if object["apiVersion"] == "v1" && object["kind"] == "Secret" {
+        let [data, texts] = ["data", "stringData"].map(|field| object.take(field));
+        for name in data.entries().keys().chain(texts.entries().keys()) {
+            object.entry("data").make_object().insert(name, PLACEHOLDER);
+        }
+        // It is a hash of the values.
+        object.remove_annotation(marks::DIGEST);
+    }
+    object
 }
 
 /// A change, without what servers and the hub note on a copy, and without a Secret's values.

@@ -3,8 +3,10 @@
 
 mod change;
 mod rehearsal;
+mod scope;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::mem::discriminant;
 use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
@@ -14,16 +16,15 @@ use roadstead_kinds::roadstead::cluster::CLUSTERS;
 use roadstead_model::{Status, Str, Value, json, value};
 use roadstead_store::{Key, Record};
 
-use self::change::{PlannedAction, PlannedCopy};
+use self::change::{Asker, PlannedAction, PlannedCopy};
 use self::rehearsal::Rehearsed;
+use self::scope::{Questions, Rendering};
 use crate::hub::{Fate, HubView, Orphaned, is_drastic};
 use crate::kind::{CRDS, NAMESPACES, RemoteKind};
-use crate::ledger::{Entry, EntryState, Placement};
+use crate::ledger::{Entry, EntryState};
 use crate::policy::ParsedPolicy;
-use crate::render::RenderInputs;
 
-const MAX_COPIES: usize = 20_000;
-const MAX_ANSWER_BYTES: usize = 64 << 20;
+const MAX_ANSWER_BYTES: usize = 256 << 20;
 const QUESTIONS_AT_ONCE: usize = 64;
 
 /// The note for a caller who may not see everything. It is added even if nothing was left out, since its absence would
@@ -39,32 +40,50 @@ struct Preview<'a> {
     /// By the uid of a policy, whether its deselected copies would be held.
     holds: HashMap<Str, bool>,
     notes: Vec<String>,
+    has_broken_policy: bool,
 }
 
 pub(crate) async fn answer(api: &Api, fleet: &Fleet, call: &Call, mut spec: Value) -> Result<Value> {
     let before = HubView::at(api, api.latest().await?);
+    let mut questions = Questions::new(&spec)?;
     let mut notes = Vec::new();
     let Rehearsed { snapshot, applied, deleted } = rehearsal::rehearse(&before, call, &mut spec, &mut notes).await?;
     let after = HubView::at(api, snapshot);
+    for crd in deleted.iter().filter(|record| record.key().resource == CRDS) {
+        notes.push(format!(
+            "{}: its objects go with it, and their copies too, which this plan does not list",
+            crd.key()
+        ));
+    }
     let written: Vec<_> = applied.iter().cloned().chain(deleted).collect();
     let keys = written.iter().map(|record| record.key().clone()).collect();
-    let mut preview = Preview { call, before, after, applied: keys, holds: HashMap::new(), notes };
+    let mut preview =
+        Preview { call, before, after, applied: keys, holds: HashMap::new(), notes, has_broken_policy: false };
+    preview.add_dependencies(&written);
     applied.iter().for_each(|record| preview.remark_on(record));
 
     let policies = preview.policies(&written, spec["all"].is_true());
-    let mut questions = Vec::new();
     for key in preview.keys(&policies, spec["all"].is_true()) {
-        questions.extend(preview.questions(&key).await);
-        if questions.len() > MAX_COPIES {
-            return Err(Status::too_large(format_args!("a plan may be about {MAX_COPIES} copies at most")));
+        for question in preview.questions(&key).await {
+            if questions.is_chosen([&preview.before, &preview.after], &question.cluster) {
+                questions.add(question)?;
+            }
         }
+        tokio::task::consume_budget().await;
     }
+    // The other clusters of a Cluster's policies are in question only for what it does to their shares.
+    let is_about_clusters = written.iter().all(|record| record.key().resource == CLUSTERS);
+    let is_named =
+        |it: &PlannedCopy| !is_about_clusters || preview.applied.contains(&Key::new(CLUSTERS, "", &it.cluster));
+    let questions = questions.finish(is_named)?;
     if !preview.sees_everything() {
         preview.notes.push(PARTIAL.into());
     }
 
     let (mut clusters, mut bytes) = (BTreeMap::<Str, Vec<Value>>::new(), 0);
-    let asked: Vec<_> = questions.iter().map(|question| question.ask(&preview.after, fleet, &call.user)).collect();
+    let includes_manifests = spec["includeManifests"].is_true();
+    let asker = Asker { hub: &preview.after, fleet, user: &call.user, includes_manifests };
+    let asked: Vec<_> = questions.iter().map(|question| question.ask(&asker)).collect();
     let mut answers = stream::iter(asked).buffered(QUESTIONS_AT_ONCE);
     while let Some(answer) = answers.next().await {
         let Some((cluster, change)) = answer else { continue };
@@ -76,16 +95,35 @@ pub(crate) async fn answer(api: &Api, fleet: &Fleet, call: &Call, mut spec: Valu
     }
     let clusters: Value =
         clusters.into_iter().map(|(name, changes)| value!({"name": name, "changes": changes})).collect();
-    Ok(value!({"clusters": clusters, "notes": Value::from_iter(&preview.notes)}))
+    let mut status = value!({"notes": Value::from_iter(&preview.notes)});
+    status.set("clusters", clusters);
+    status.set("hasBrokenPolicy", preview.has_broken_policy.then_some(true));
+    Ok(status)
 }
 
 impl Preview<'_> {
-    /// The applied policies as they were and would be, and those that select an applied Cluster.
+    /// Counts what the written workloads name, or named, as written too, if a policy takes it along.
+    fn add_dependencies(&mut self, written: &[Record]) {
+        for hub in [&self.before, &self.after] {
+            for record in written.iter().filter_map(|record| hub.snapshot.get(record.key())) {
+                let dependencies = hub.dependencies(&record);
+                if !dependencies.is_empty() && hub.claims(&record).iter().any(|it| it.policy.includes_dependencies) {
+                    self.applied.extend(dependencies.iter().cloned());
+                }
+            }
+        }
+    }
+
+    /// The written policies as they were and would be, those that select a written Cluster, and those of a deleted
+    /// namespace.
     fn policies(&self, applied: &[Record], all: bool) -> Vec<Arc<ParsedPolicy>> {
         let hub = &self.before;
         let versions = || applied.iter().flat_map(|new| hub.snapshot.get(new.key()).into_iter().chain([new.clone()]));
         let clusters: Vec<_> = versions().filter(|record| record.key().resource == CLUSTERS).collect();
-        let others = hub.all_policies().filter(|it| all || clusters.iter().any(|cluster| it.selects_cluster(cluster)));
+        let is_closed = |policy: &ParsedPolicy| self.after.policy(&policy.key).is_none();
+        let is_concerned =
+            |it: &ParsedPolicy| is_closed(it) || clusters.iter().any(|cluster| it.selects_cluster(cluster));
+        let others = hub.all_policies().filter(|it| all || is_concerned(it));
         versions().filter_map(|record| ParsedPolicy::of(&record)).chain(others).collect()
     }
 
@@ -137,7 +175,7 @@ impl Preview<'_> {
         let key = record.key();
         let mut notes = Vec::new();
         match ParsedPolicy::of(record) {
-            Some(policy) => self.remark_on_policy(&policy, &mut notes),
+            Some(policy) => self.has_broken_policy |= self.remark_on_policy(&policy, &mut notes),
             None if [CLUSTERS, NAMESPACES].contains(&key.resource.as_str()) => {}
             None if hub.claim(record).is_some_and(|claim| self.may("get", &claim.policy.key)) => {}
             None if self.sees_everything() => notes.push("no policy selects it".into()),
@@ -146,12 +184,19 @@ impl Preview<'_> {
         self.notes.extend(notes.into_iter().map(|note| format!("{key}: {note}")));
     }
 
-    fn remark_on_policy(&self, policy: &ParsedPolicy, notes: &mut Vec<String>) {
+    /// Tells whether the policy could not be followed.
+    fn remark_on_policy(&self, policy: &ParsedPolicy, notes: &mut Vec<String>) -> bool {
         let hub = &self.after;
+        // The hub's kinds lack those that the same files define.
+        let defines_kinds = self.applied.iter().any(|key| key.resource == CRDS);
+        let mut is_broken = false;
         for rule in &policy.rules {
             let at = rule.position;
             match hub.resolve(policy, rule) {
-                Err(why) => notes.push(format!("spec.resources[{at}]: {why}")),
+                Err(why) => {
+                    is_broken |= !defines_kinds || hub.catalog.of_kind(&rule.api_version, &rule.kind).is_some();
+                    notes.push(format!("spec.resources[{at}]: {why}"));
+                }
                 Ok(_) if rule.is_void() => {
                     notes.push(format!("spec.resources[{at}]: roles and bindings are selected only by name"));
                 }
@@ -160,8 +205,9 @@ impl Preview<'_> {
         }
         if policy.author.name == self.call.user.name {
             notes.extend(hub.missing_source(policy));
-            notes.extend(hub.withheld_from_release(policy));
-            notes.extend(hub.withheld_dependency(policy));
+            let withheld = hub.withheld_from_release(policy).or_else(|| hub.withheld_dependency(policy));
+            is_broken |= withheld.is_some();
+            notes.extend(withheld);
         }
         if !hub.clusters(policy).iter().any(|cluster| hub.shows(&self.call.user, &cluster.key().name)) {
             notes.push("it selects no cluster".into());
@@ -176,49 +222,52 @@ impl Preview<'_> {
             };
             notes.push(format!("{} follows {rival}, which selects it too and comes first", source.key()));
         }
+        is_broken
     }
 
     /// What to ask the clusters that an object goes to, or went to.
     async fn questions(&mut self, key: &Key) -> Vec<PlannedCopy> {
         let hub = self.after.clone();
         let mut questions = BTreeMap::new();
-        let record = hub.snapshot.get(key).filter(|record| !record.is_deleting());
-        let claim = record.as_ref().and_then(|record| hub.claim(record));
-        if claim.as_ref().is_some_and(|claim| !claim.keepers().any(|it| self.may("get", &it.policy.key))) {
+        let rendering = Rendering::of(&hub, key).await;
+        if rendering.as_ref().is_some_and(|it| !it.inputs.claim.keepers().any(|it| self.may("get", &it.policy.key))) {
             return Vec::new();
         }
-        let source = hub.evaluate(key);
+        let before = self.before.clone();
+        let former_rendering = Rendering::of(&before, key).await;
+        let (source, former_source) = (hub.evaluate(key), before.evaluate(key));
         for entry in Entry::of_source(&hub.snapshot, key).filter(|entry| entry.is_copy()) {
-            if let Some(planned) = self.plan_for(&entry, source.fate(&entry)) {
+            let fate = source.fate(&entry);
+            let is_touched = discriminant(&fate) != discriminant(&former_source.fate(&entry));
+            if let Some(planned) = self.plan_for(&entry, fate) {
                 let kind = Arc::new(entry.resource());
                 let cluster = entry.cluster.clone();
-                questions.insert(cluster.clone(), PlannedCopy { key: key.clone(), kind, cluster, planned });
+                questions.insert(cluster.clone(), PlannedCopy { key: key.clone(), kind, cluster, planned, is_touched });
             }
         }
         let mut replaced = Vec::new();
-        if let Some((claim, record)) = claim.zip(record) {
-            let shares = Placement::find(&hub.snapshot, key).map(|it| it.shares.clone()).unwrap_or_default();
-            let kind = Arc::new(RemoteKind::of(&claim.resource));
-            let clusters = hub.destinations(&claim);
-            let render_inputs = RenderInputs::new(&hub, claim, clusters, shares);
-            let rendered = render_inputs.render_record(&record).await;
-            for cluster in render_inputs.clusters.iter().map(|cluster| cluster.key().name.clone()) {
-                let keeper = &render_inputs.claim_on(&cluster).policy;
+        if let Some(rendering) = &rendering {
+            let Rendering { source, inputs, rendered } = rendering;
+            let kind = Arc::new(RemoteKind::of(&inputs.claim.resource));
+            for cluster in inputs.clusters.iter().map(|cluster| cluster.key().name.clone()) {
+                let keeper = &inputs.claim_on(&cluster).policy;
                 if !self.may("get", &keeper.key) {
                     continue;
                 }
-                let adopts = keeper.adopts;
                 let former = questions.remove(&cluster);
                 let former = former.filter(|it| matches!(it.planned, PlannedAction::Remove(_)) && key.resource != CRDS);
                 let planned = match rendered.as_ref().map_err(String::clone).and_then(|it| it.copies[&cluster].clone())
                 {
                     Ok(desired) if former.is_some() => PlannedAction::Succeed(desired),
-                    Ok(desired) => PlannedAction::Write { desired, source_uid: record.uid().into(), adopts },
+                    Ok(desired) => {
+                        PlannedAction::Write { desired, source_uid: source.uid().into(), adopts: keeper.adopts }
+                    }
                     Err(why) => PlannedAction::Fail(why),
                 };
+                let is_touched = !former_rendering.as_ref().is_some_and(|it| it.agrees_with(rendering, &cluster));
                 replaced.extend(former);
-                questions
-                    .insert(cluster.clone(), PlannedCopy { key: key.clone(), kind: kind.clone(), cluster, planned });
+                let kind = kind.clone();
+                questions.insert(cluster.clone(), PlannedCopy { key: key.clone(), kind, cluster, planned, is_touched });
             }
         }
         replaced

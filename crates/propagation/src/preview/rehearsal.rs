@@ -2,7 +2,11 @@
 //!
 //! The objects go through the real verbs, as the caller, on a handle that stages its writes and commits none.
 
-use roadstead_api::{Answer, Api, Call, DeleteOptions, FieldValidation, Object, Patch, Result, Target};
+use std::collections::BTreeMap;
+
+use roadstead_api::{
+    Answer, Api, Call, DeleteOptions, FieldValidation, Object, Patch, Result, Target, client_side_handover,
+};
 use roadstead_model::{GroupVersion, Status, Value, value};
 use roadstead_store::{Record, Snapshot};
 
@@ -10,7 +14,9 @@ use crate::hub::HubView;
 use crate::kind::NAMESPACES;
 
 const KUBECTL: &str = "kubectl";
-const KUBECTL_CLIENT_SIDE: &str = "kubectl-client-side-apply";
+
+/// How much the objects may take once they are applied, as in a change set.
+const MAX_STAGED_BYTES: usize = 128 << 20;
 
 /// What a plan's writes would leave.
 pub(super) struct Rehearsed {
@@ -39,12 +45,13 @@ pub(super) async fn rehearse(
     // An object needs its namespace, wherever in the files that is.
     objects.sort_by_key(|object| object["kind"] != "Namespace");
 
-    let mut records = Vec::new();
+    let definitions: Vec<_> = objects.iter().filter(|object| object["kind"] == "CustomResourceDefinition").collect();
+    let (mut records, mut bytes) = (BTreeMap::new(), 0);
     for object in &objects {
         let api_version = object["apiVersion"].str();
         let kind = object["kind"].str();
         let Some(resource) = hub.catalog.of_kind(api_version, kind).filter(|it| it.served && it.allows("watch")) else {
-            if !objects.iter().any(|other| defines(other, object)) {
+            if !definitions.iter().any(|crd| defines(crd, object)) {
                 return Err(Status::bad_request(format_args!("the hub stores no kind {kind:?} in {api_version:?}")));
             }
             notes.push(format!("the {kind} {:?} is left out until its definition is on the hub", object.name()));
@@ -57,18 +64,28 @@ pub(super) async fn rehearse(
         let mut object = object.clone();
         object.set("metadata.namespace", namespace);
         let record = rehearsal.apply(&target, object).await?;
-        records.retain(|earlier: &Record| earlier.key() != record.key());
-        records.push(record);
+        bytes += record.body().len();
+        if bytes > MAX_STAGED_BYTES {
+            return Err(Status::too_large(format_args!("the objects of a plan may have {MAX_STAGED_BYTES} bytes")));
+        }
+        records.insert(record.key().clone(), record);
     }
+    let records: Vec<_> = records.into_values().collect();
 
     let mut deleted = Vec::new();
     for reference in spec["deleted"].items() {
-        let Some(resource) = hub.catalog.of_kind(reference["apiVersion"].str(), reference["kind"].str()) else {
+        let (api_version, kind) = (reference["apiVersion"].str(), reference["kind"].str());
+        let Some(resource) = hub.catalog.of_kind(api_version, kind) else {
+            notes.push(format!("the hub stores no kind {kind:?} in {api_version:?}"));
             continue;
         };
         let namespace = [reference["namespace"].str(), namespace].into_iter().find(|it| !it.is_empty());
         let namespace = namespace.filter(|_| resource.namespaced).unwrap_or("");
-        deleted.extend(rehearsal.delete(&Target::new(resource.clone(), namespace, reference["name"].str())).await?);
+        let target = Target::new(resource.clone(), namespace, reference["name"].str());
+        match rehearsal.delete(&target).await? {
+            Some(record) => deleted.push(record),
+            None => notes.push(format!("{}: the hub has no such object to delete", target.key())),
+        }
     }
 
     // The orders to remove copies are no objects, so only the staged store has them.
@@ -80,9 +97,7 @@ pub(super) async fn rehearse(
 /// Whether `crd` is the CustomResourceDefinition of the object's kind.
 fn defines(crd: &Value, object: &Value) -> bool {
     let group = GroupVersion::parse(object["apiVersion"].str()).unwrap_or_default().group;
-    crd["kind"] == "CustomResourceDefinition"
-        && *crd.at("spec.names.kind") == object["kind"]
-        && *crd.at("spec.group") == group.as_str()
+    *crd.at("spec.names.kind") == object["kind"] && *crd.at("spec.group") == group.as_str()
 }
 
 struct Rehearsal {
@@ -134,8 +149,8 @@ impl Rehearsal {
 
     async fn change(&self, target: &Target, live: &Record, object: Value) -> Result<Answer> {
         self.api.authorize(&self.call.user, &target.attributes("patch"))?;
-        if self.call.manager == KUBECTL {
-            self.take_over_client_side_fields(target, live).await?;
+        if let Some(handover) = client_side_handover(&self.call, target, live).await? {
+            self.api.patch(&self.call, target, Patch::Merge, handover.into()).await?;
         }
         let applied = self.api.patch(&self.call, target, Patch::Apply { force: true }, object.into()).await;
         // Kubernetes answers an apply that does not fit the schema with a 500, which would read as the plan's own
@@ -144,20 +159,5 @@ impl Rehearsal {
             true => Status::bad_request(&error.message),
             false => error,
         })
-    }
-
-    /// Does what `kubectl apply --server-side` does first, so that a field which the file no longer has is removed,
-    /// whichever way kubectl applied it.
-    async fn take_over_client_side_fields(&self, target: &Target, live: &Record) -> Result<()> {
-        let mut managers = target.resource.read(live).await?.take("metadata.managedFields");
-        if !managers.items().iter().any(|entry| entry["manager"] == KUBECTL_CLIENT_SIDE) {
-            return Ok(());
-        }
-        for entry in managers.make_array().iter_mut().filter(|entry| entry["manager"] == KUBECTL_CLIENT_SIDE) {
-            entry.set("manager", KUBECTL);
-            entry.set("operation", "Apply");
-        }
-        let patch = value!({"metadata": {"managedFields": managers}});
-        self.api.patch(&self.call, target, Patch::Merge, patch.into()).await.map(drop)
     }
 }

@@ -17,7 +17,7 @@ use roadstead_api::{Api, Call, DeletionPropagation};
 use roadstead_fleet::{Fleet, IdentityMode, Member};
 use roadstead_model::{GroupVersion, Status, Str, User, Value, json, value};
 use roadstead_outbound::{ApiClient, ApiError, refusal};
-use roadstead_store::Key;
+use roadstead_store::{Key, Snapshot};
 
 pub(crate) use self::transport::{Network, Transport, WatchedObjects};
 use crate::copy::{self, ObservedCopy};
@@ -216,16 +216,20 @@ impl Remote {
         self.write(&self.attributes("patch"), Method::PATCH, &path, content_type, body).await
     }
 
-    /// Creates the copy's namespace, as strict about pods as the hub's.
-    pub async fn create_namespace(&self) -> Result<(), ApiError> {
+    /// The copy's namespace as the hub creates it, which is as strict about pods as the hub's own.
+    pub fn new_namespace(&self, snapshot: &Snapshot) -> Result<Value, Status> {
         let name = &self.key.namespace;
         let mut namespace = value!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
         namespace.set_annotation(MADE_BY, &self.signer.hub);
-        let snapshot = self.api.store().snapshot();
         let ours = snapshot.find(NAMESPACES, "", name).ok_or_else(|| Status::unavailable("its namespace is gone"))?;
         for (key, value) in ours.labels().filter(|(key, _)| key.starts_with(POD_SECURITY)) {
             namespace.set_label(key, value);
         }
+        Ok(namespace)
+    }
+
+    pub async fn create_namespace(&self) -> Result<(), ApiError> {
+        let namespace = self.new_namespace(&self.api.store().snapshot())?;
         let api_resource = RemoteKind::named(GroupVersion::new("", "v1"), "Namespace", NAMESPACES, false).api_resource;
         match self
             .write(

@@ -2,14 +2,12 @@
 
 use std::collections::HashSet;
 
-use roadstead_api::MAX_OBJECT_BYTES;
-use roadstead_kinds::roadstead::propagation::plan::MAX_OBJECTS;
-use roadstead_model::{Value, json, value};
+use roadstead_model::{Value, value};
 use roadstead_outbound::ApiError;
 
 use super::change_set::ChangeSet;
 use super::redaction::Redaction;
-use crate::propagation::plan::{self, PLANS};
+use crate::propagation::plan;
 use crate::terminal::remark;
 
 const CLUSTERS: &str = "/apis/roadstead.dev/v1/clusters?limit=1";
@@ -33,11 +31,13 @@ pub async fn diff(change_set: &ChangeSet<'_>, changes: &[Value]) -> anyhow::Resu
         }
         Ok(Vec::new())
     };
-    let Some(request) = request(change_set, changes) else {
-        return unknown(format!("a plan takes {MAX_OBJECTS} objects or {} MiB", MAX_OBJECT_BYTES >> 20));
-    };
-    match connection.api.post(PLANS, &request).await {
-        Ok(plan) if concerns_members(&plan["status"]) => Ok(plan::show(&plan["status"])),
+    // The plan of all the objects also shows the copies that have drifted.
+    let mut answer = ask(change_set, changes, change_set.objects().cloned().collect()).await;
+    if answer.as_ref().is_err_and(|error| error.code() == Some(413)) {
+        answer = ask(change_set, changes, changing(change_set, changes)).await;
+    }
+    match answer {
+        Ok(plan) if concerns_members(&plan) => Ok(plan::show(&plan)),
         Ok(_) => Ok(Vec::new()),
         // A plan knows less than a change set of the objects that come before one, and needs `get` on each.
         Err(ApiError::Refused(status)) if status.code < 500 => {
@@ -47,26 +47,21 @@ pub async fn diff(change_set: &ChangeSet<'_>, changes: &[Value]) -> anyhow::Resu
     }
 }
 
-/// The plan of all the objects, which also shows the copies that have drifted. If that is too large, the plan of those
-/// that change.
-fn request(change_set: &ChangeSet<'_>, changes: &[Value]) -> Option<Value> {
+/// The plan of applying some of the objects, and of pruning.
+async fn ask(change_set: &ChangeSet<'_>, changes: &[Value], objects: Value) -> Result<Value, ApiError> {
     let deleted = changes.iter().filter(|change| change["action"] == "Delete");
     let deleted: Value = deleted.map(|change| change["target"].clone()).collect();
-    let plan_of = |objects: Value| {
-        let count = objects.items().len().max(deleted.items().len());
-        let mut request =
-            value!({"spec": {"deleted": &deleted, "fieldManager": change_set.flags.field_manager.as_str()}});
-        request.set("spec.objects", objects);
-        ((1..=MAX_OBJECTS).contains(&count) && json::to_vec(&request).len() <= MAX_OBJECT_BYTES).then_some(request)
-    };
+    let mut request = value!({"spec": {"deleted": deleted, "fieldManager": change_set.flags.field_manager.as_str()}});
+    request.set("spec.objects", objects);
+    plan::ask(&change_set.connection, &request).await
+}
 
-    plan_of(change_set.objects().cloned().collect()).or_else(|| {
-        let targets = changes.iter().filter(|change| change["action"] != "None").map(|change| &change["target"]);
-        let changed: HashSet<_> =
-            targets.map(|it| [&it["kind"], &it["namespace"], &it["name"]].map(Value::str)).collect();
-        let changes = |object: &&Value| changed.contains(&[object["kind"].str(), object.namespace(), object.name()]);
-        plan_of(change_set.objects().filter(changes).cloned().collect())
-    })
+/// The objects that change on the hub.
+fn changing(change_set: &ChangeSet<'_>, changes: &[Value]) -> Value {
+    let targets = changes.iter().filter(|change| change["action"] != "None").map(|change| &change["target"]);
+    let changed: HashSet<_> = targets.map(|it| [&it["kind"], &it["namespace"], &it["name"]].map(Value::str)).collect();
+    let changes = |object: &&Value| changed.contains(&[object["kind"].str(), object.namespace(), object.name()]);
+    change_set.objects().filter(changes).cloned().collect()
 }
 
 fn concerns_members(plan: &Value) -> bool {

@@ -4,7 +4,10 @@ mod approve;
 mod orphans;
 mod pause;
 pub mod plan;
+mod rehearse;
 mod target;
+
+use std::process::ExitCode;
 
 use clap::Subcommand;
 
@@ -22,12 +25,13 @@ pub enum PropagationCommand {
     Orphans(orphans::OrphansFlags),
 }
 
-pub fn run(command: &PropagationCommand) -> anyhow::Result<()> {
-    match command {
-        PropagationCommand::Plan(flags) => plan::run(flags),
+pub fn run(command: &PropagationCommand) -> ExitCode {
+    let outcome = match command {
+        PropagationCommand::Plan(flags) => return plan::run(flags),
         PropagationCommand::Approve(flags) => approve::run(flags),
         PropagationCommand::Pause(flags) => pause::pause(flags),
         PropagationCommand::Resume(flags) => pause::resume(flags),
         PropagationCommand::Orphans(flags) => orphans::run(flags),
-    }
+    };
+    crate::exit_code(outcome)
 }

@@ -5,7 +5,7 @@ use roadstead_model::value;
 use roadstead_outbound::{ApiError, Context, escape};
 
 use super::ClusterFlags;
-use crate::client::ServerConnection;
+use crate::client::{ConnectionFlags, ServerConnection};
 use crate::terminal::remark;
 
 const ACCESS_REVIEWS: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
@@ -21,14 +21,19 @@ pub struct HostedCluster {
 
 impl HostedCluster {
     pub fn of(flags: &ClusterFlags) -> anyhow::Result<Self> {
-        let given = flags.connection.context()?;
-        let (server, namespace) = split_virtual(given.server()).unwrap_or((given.server(), given.namespace()));
+        Self::on(&flags.connection, flags.namespace.as_deref(), &flags.name)
+    }
+
+    /// The cluster of a name on the host that the flags lead to. The namespace is the context's unless one is given.
+    pub fn on(connection: &ConnectionFlags, namespace: Option<&str>, name: &str) -> anyhow::Result<Self> {
+        let given = connection.context()?;
+        let (server, default_namespace) = split_virtual(given.server()).unwrap_or((given.server(), given.namespace()));
         let context = given.with_server(server);
         Ok(Self {
             host: ServerConnection::to(&context)?,
             context,
-            namespace: flags.namespace.as_deref().unwrap_or(namespace).into(),
-            name: flags.name.clone(),
+            namespace: namespace.unwrap_or(default_namespace).into(),
+            name: name.into(),
         })
     }
 

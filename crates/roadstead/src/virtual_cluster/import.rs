@@ -87,7 +87,7 @@ async fn carry_out(
 }
 
 /// Returns the VirtualCluster once it is ready.
-async fn until_imported(cluster: &HostedCluster, uid: &str, bar: &ProgressBar) -> anyhow::Result<Value> {
+pub async fn until_imported(cluster: &HostedCluster, uid: &str, bar: &ProgressBar) -> anyhow::Result<Value> {
     let mut last_answer = Instant::now();
     loop {
         sleep(POLL_INTERVAL).await;
@@ -111,7 +111,7 @@ async fn until_imported(cluster: &HostedCluster, uid: &str, bar: &ProgressBar) -
     }
 }
 
-async fn delete(cluster: &HostedCluster, uid: &str) -> anyhow::Result<()> {
+pub async fn delete(cluster: &HostedCluster, uid: &str) -> anyhow::Result<()> {
     match cluster.host.api.delete(&cluster.object_path(), &value!({"preconditions": {"uid": uid}})).await {
         Err(error) if !matches!(error.code(), Some(404 | 409)) => Err(cluster.host.explain(error)),
         _ => Ok(()),

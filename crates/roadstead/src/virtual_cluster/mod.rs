@@ -1,8 +1,8 @@
 //! `roadstead virtual`: makes, resets and deletes virtual clusters, and points kubectl at them.
 
 mod create;
-mod host;
-mod import;
+pub mod host;
+pub mod import;
 mod kubeconfig;
 
 use anyhow::Context;

@@ -10,6 +10,7 @@ mod list;
 mod operation;
 mod options;
 pub(crate) mod permitted;
+pub(crate) mod plans;
 mod present;
 pub(crate) mod query;
 mod row;

@@ -98,6 +98,9 @@ impl Site {
             return paced(class, verb, Box::pin(rest::changes::answer(&self.api, context, origin, body)).as_mut())
                 .await;
         }
+        if rest::plans::is_asked_for(route, &body) {
+            return paced(class, verb, Box::pin(rest::plans::answer(&self.api, context, body)).as_mut()).await;
+        }
         paced(class, verb, pin!(rest::handle(&self.api, &self.server_info, context, body))).await
     }
 

@@ -7,10 +7,14 @@ use crate::roadstead::API_VERSION;
 use crate::roadstead::reference::validate_reference;
 use crate::{CompiledKind, Context, Strategy};
 
-/// How many objects a plan may apply, and how many it may delete.
-pub const MAX_OBJECTS: usize = 2000;
+/// How many objects a plan may apply, and how many it may delete. A change set takes no more.
+pub const MAX_OBJECTS: usize = 10_000;
+
+/// The most bytes that the body of a PropagationPlan may have, which is as much as that of a ChangeRequest.
+pub const MAX_REQUEST_BYTES: usize = 64 << 20;
 
 const MAX_MANAGER_BYTES: usize = 128;
+const MAX_SELECTOR_BYTES: usize = 64 << 10;
 
 /// The kind PropagationPlan.
 pub const KIND: CompiledKind = CompiledKind {
@@ -33,6 +37,7 @@ impl Strategy for PropagationPlan {
     fn validate(&self, plan: Cursor<'_>, _: Option<&Value>, _: &Context<'_>) {
         plan.field("spec.namespace").is(DNS_LABEL);
         plan.field("spec.fieldManager").max_bytes(MAX_MANAGER_BYTES);
+        plan.field("spec.clusters").max_bytes(MAX_SELECTOR_BYTES);
         let deleted = plan.field("spec.deleted");
         if deleted.max_items(MAX_OBJECTS) {
             deleted.each().for_each(validate_reference);

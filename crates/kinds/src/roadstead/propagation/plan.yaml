@@ -26,10 +26,16 @@ properties:
       fieldManager: {type: string, description: "Who would apply the objects. By default, kubectl."}
       namespace: {type: string, description: "The namespace of the objects that name none. By default, default."}
       all: {type: boolean, description: "Whether to cover every copy, and not only those that the objects bear on."}
+      clusters: {type: string, description: "A label selector, such as env=prod, for the clusters to cover. By default, all."}
+      onlyTouched:
+        type: boolean
+        description: Whether to leave out the clusters on which the change alters no copy, unless it alters none at all.
+      includeManifests: {type: boolean, description: "Whether each Create and Change has its manifest, for a rehearsal."}
   status:
     type: object
     description: The answer.
     properties:
+      hasBrokenPolicy: {type: boolean, description: "Whether an applied policy could not be followed, for a cause that is among the notes."}
       notes: {type: array, items: {type: string}, description: "What else there is to know, such as objects that no policy selects."}
       clusters:
         type: array
@@ -53,6 +59,14 @@ properties:
                   before:
                     type: object
                     description: "For Change and Delete: the copy as it is. A Secret's values are masked."
+                    x-kubernetes-preserve-unknown-fields: true
+                  manifest:
+                    type: object
+                    description: "With includeManifests: what the hub would apply. A Secret's values are placeholders."
+                    x-kubernetes-preserve-unknown-fields: true
+                  newNamespace:
+                    type: object
+                    description: "With includeManifests: the Namespace that the hub would create for the copy."
                     x-kubernetes-preserve-unknown-fields: true
                   after:
                     type: object

@@ -17,6 +17,7 @@ mod placement;
 mod plan;
 mod readiness;
 mod real_member;
+mod rehearsal;
 mod removal;
 mod rights;
 mod status;

@@ -49,7 +49,8 @@ fn a_plan_tells_of_trouble_and_of_nothing_that_the_caller_may_not_see() {
 
     fleet.eu.admin().post(MAPS, &map("a", "own")).ok();
     fleet.us.kill();
-    let shown = plan(&fleet, &[], &map("a", "1").to_string()).ok();
+    assert_eq!(plan(&fleet, &[], &map("a", "1").to_string()).status.code(), Some(4));
+    let shown = plan(&fleet, &["--exit-zero"], &map("a", "1").to_string()).ok();
     assert!(
         shown.contains("# conflict eu/configmap/shop/a: ") && shown.contains("# fail us/configmap/shop/a: "),
         "{shown}"
@@ -64,4 +65,58 @@ fn a_plan_tells_of_trouble_and_of_nothing_that_the_caller_may_not_see() {
     let fresh = manifests("prod", "{k: v}").replace("{name: ", "{namespace: fresh, name: ");
     plan(&fleet, &[], &format!("{fresh}---\napiVersion: v1\nkind: Namespace\nmetadata: {{name: fresh}}"))
         .prints("# create eu/configmap/fresh/a");
+}
+
+#[test]
+fn a_plan_shows_what_a_deletion_removes_and_what_it_leaves() {
+    let fleet = Fleet::start();
+    fleet.propagate("all", &["v1 ConfigMap"], value!({}));
+    let path = fleet.spread_map("a");
+    let deletion = |objects: &[&Value]| {
+        plan(&fleet, &["--delete"], &objects.iter().map(|it| it.to_string()).collect::<String>()).ok()
+    };
+    let source = map("a", "1");
+    let policy = value!({"apiVersion": "roadstead.dev/v1", "kind": "Propagation", "metadata": {"name": "all"}});
+    let namespace = value!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "shop"}});
+
+    for objects in [&[&source][..], &[&source, &policy]] {
+        assert!(deletion(objects).contains("# delete us/configmap/shop/a\n"));
+    }
+    for objects in [&[&policy][..], &[&policy, &source], &[&namespace]] {
+        assert!(deletion(objects).contains("# orphan us/configmap/shop/a: "));
+    }
+    assert!(deletion(&[&map("absent", "1")]).contains("no such object"));
+    assert!(on(&fleet.hub, &path).is_set() && fleet.have(&path) == [true, true]);
+}
+
+#[test]
+fn a_plan_asks_only_the_clusters_that_the_change_touches() {
+    let mut fleet = Fleet::start();
+    fleet.propagate("all", &["v1 ConfigMap"], value!({}));
+    fleet.spread_map("a");
+    fleet.us.kill();
+
+    let overrides = value!([{"clusterSelector": selecting("prod"), "strategicMergePatch": {"data": {"k": "2"}}}]);
+    let mut edit = policy("all", &["v1 ConfigMap"], value!({"overrides": overrides}));
+    edit.set("apiVersion", "roadstead.dev/v1");
+    edit.set("kind", "Propagation");
+    let shown = plan(&fleet, &[], &edit.to_string()).ok();
+    assert!(shown.contains("# change eu/configmap/shop/a") && !shown.contains("cluster us"), "{shown}");
+    plan(&fleet, &["--include-untouched", "--exit-zero"], &edit.to_string()).prints("# fail us/configmap/shop/a");
+
+    let labelled = "{apiVersion: roadstead.dev/v1, kind: Cluster, metadata: {name: eu, labels: {zone: b}}}";
+    assert_eq!(plan(&fleet, &[], labelled).ok(), "# cluster eu: 1 unchanged\n");
+    plan(&fleet, &["--clusters=env=prod"], &map("a", "3").to_string()).prints("# cluster eu: 1 to change");
+
+    edit.set("spec.resources", value!([{"apiVersion": "v1", "kind": "ConfigMpa"}]));
+    assert_eq!(plan(&fleet, &["--clusters=env=prod"], &edit.to_string()).status.code(), Some(4));
+}
+
+#[test]
+fn a_diff_covers_the_members_for_more_than_one_object_could_hold() {
+    let fleet = Fleet::start();
+    fleet.propagate("one", &["v1 ConfigMap m2000"], value!({}));
+    let maps: String = (0..=2000).map(|number| map(&format!("m{number}"), &"x".repeat(1600)).to_string()).collect();
+    let shown = fleet.hub.roadstead_with_input("diff -n shop -f -", &maps);
+    assert!(shown.stdout.contains("# create us/configmap/shop/m2000\n"), "{}", shown.stderr);
 }

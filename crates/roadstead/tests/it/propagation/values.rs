@@ -105,7 +105,7 @@ fn a_strategic_merge_patch_finds_a_container_by_its_name() {
 
 #[test]
 fn a_policy_that_an_older_release_would_misread_raises_the_stored_format() {
-    let hub = Server::start_with(&["--history-retention=0s"]);
+    let hub = Server::at("1.34", &["--history-retention=0s"]);
     let is_raised = || {
         hub.back_up(&hub.dir.file("backup"), &[]).ok();
         let backup = std::fs::read(hub.dir.file("backup")).unwrap();

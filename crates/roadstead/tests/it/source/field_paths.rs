@@ -93,7 +93,7 @@ const OTHER_DOCUMENTS: &[(&str, &str)] = &[
     ("field selectors that are not the path of their field", "spec.host status.successful"),
     (
         "no document: words that share a list with others that happen to be the names of fields",
-        "api applet array boolean componentstatuses definition deletecollection dns double fs integer jobs.batch method
+        "api applet array boolean componentstatuses configmaps definition deletecollection dns double fs integer jobs.batch method
          mutating nodes plugin targets tcp uint windows",
     ),
 ];
