@@ -49,6 +49,20 @@ enum Reach {
 }
 
 impl PolicyClaim {
+    /// The claim by which the copies of a source in a stored revision are made. It never competes with another.
+    pub fn of_revision(policy: &Arc<ParsedPolicy>, resource: &Arc<Resource>, selector: &Str) -> Self {
+        Self {
+            policy: policy.clone(),
+            resource: resource.clone(),
+            selector: selector.clone(),
+            also_on_hub: false,
+            sharers: Vec::new(),
+            is_needed: false,
+            may_update: true,
+            reach: Reach::Selected,
+        }
+    }
+
     /// Whether the policy speaks for the object on the hub, so that waits for the object count its copies. One whose
     /// author may only read the object just copies it.
     pub fn is_in_charge(&self) -> bool {
@@ -142,17 +156,13 @@ impl HubView {
 
     fn reach(&self, policy: &ParsedPolicy) -> Reach {
         let may_write = |cluster: &str| self.api.allows(&policy.author, &proxy_attributes("patch", cluster));
-        let mut reach = if may_write("") { Reach::Others } else { Reach::Nowhere };
-        for cluster in self.members() {
-            let is_selected = policy.selects_cluster(&cluster);
-            if (is_selected || reach == Reach::Nowhere) && may_write(&cluster.key().name) {
-                if is_selected {
-                    return Reach::Selected;
-                }
-                reach = Reach::Others;
-            }
+        if self.matching(policy).all.iter().any(|cluster| may_write(cluster)) {
+            Reach::Selected
+        } else if may_write("") || self.members().any(|cluster| may_write(&cluster.key().name)) {
+            Reach::Others
+        } else {
+            Reach::Nowhere
         }
-        reach
     }
 
     /// Whether a policy can write to a member that it selects.

@@ -20,7 +20,9 @@ pub(crate) enum Fate {
     Ordered(Arc<Order>),
     /// Its policy no longer selects it.
     Dropped(Deselection),
-    /// It stays as it is until its source's deletion ends, or its policy can be followed again.
+    /// This policy has taken its cluster to a revision that lacks it, and no other order will remove it.
+    Withdrawn(Arc<ParsedPolicy>),
+    /// It stays as it is until its source's deletion ends, its policy can be followed again, or its dead cluster returns.
     Undecided,
     /// It stays, and nothing keeps it in step.
     Orphan(Orphaned),
@@ -98,7 +100,7 @@ impl HubView {
 impl EvaluatedSource<'_> {
     /// Whether the source is to have a copy on a cluster.
     pub fn goes_to(&self, cluster: &Record) -> bool {
-        self.claims.first().is_some_and(|claim| claim.keepers().any(|it| it.policy.selects_cluster(cluster)))
+        self.claims.first().is_some_and(|claim| claim.keepers().any(|it| self.hub.places(&it.policy, cluster)))
     }
 
     pub fn fate(&self, entry: &Entry) -> Fate {
@@ -110,8 +112,16 @@ impl EvaluatedSource<'_> {
         {
             return if order.is_due { Fate::Ordered(order) } else { Fate::Undecided };
         }
-        if self.goes_to(cluster) {
+        let is_selected = self.goes_to(cluster);
+        if let Some(policy) = hub.withdrawer(entry, cluster, is_selected) {
+            return Fate::Withdrawn(policy);
+        }
+        if is_selected {
             return Fate::Wanted;
+        }
+        let mut keepers = self.claims.first().into_iter().flat_map(PolicyClaim::keepers);
+        if keepers.any(|claim| hub.placed(&claim.policy).awaits(&entry.cluster)) {
+            return Fate::Undecided;
         }
         if entry.state == EntryState::Left || entry.origin == Origin::Own {
             return Fate::Orphan(Orphaned::Left);

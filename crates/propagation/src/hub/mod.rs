@@ -8,6 +8,7 @@ mod departures;
 mod dependencies;
 mod fate;
 mod release;
+mod roster;
 mod sharing;
 
 use std::collections::HashSet;
@@ -27,8 +28,10 @@ use self::dependencies::UsersCache;
 pub(crate) use self::dependencies::{AS_DEPENDENCY, DEPENDENCIES, named_by};
 pub(crate) use self::fate::{Fate, Orphaned};
 pub(crate) use self::release::{AS_HOOK, AS_RELEASE, recorded_release};
+pub(crate) use self::roster::{Matching, RosterCache};
 use crate::fingerprint;
 use crate::kind::NAMESPACES;
+use crate::placing::{Availability, KnownPlacements};
 use crate::policy::{ParsedPolicy, ResourceRule};
 use crate::render::Variant;
 
@@ -38,6 +41,7 @@ pub(crate) struct HubView {
     pub api: Api,
     pub snapshot: Snapshot,
     pub catalog: Arc<Catalog>,
+    pub placements: Arc<KnownPlacements>,
     users: UsersCache,
 }
 
@@ -56,19 +60,31 @@ pub(crate) fn is_member(cluster: &Record) -> bool {
     !cluster.is_deleting() && is_duplicate() != Some(true)
 }
 
-/// Whether a change of a Cluster can change which policies select it.
+/// Whether a change of a Cluster can change which policies select it, or may be placed on it.
 pub(crate) fn alters_membership(event: &Event) -> bool {
-    match (&event.previous, &event.current) {
-        (Some(old), Some(new)) => {
-            (old.uid(), is_member(old)) != (new.uid(), is_member(new)) || old.labels().ne(new.labels())
-        }
+    differ_in_membership(event.previous.as_ref(), event.current.as_ref())
+}
+
+fn differ_in_membership(old: Option<&Record>, new: Option<&Record>) -> bool {
+    let terms = |cluster: &Record| {
+        let Availability { is_cordoned, is_draining, .. } = Availability::of(cluster);
+        (is_member(cluster), is_cordoned, is_draining)
+    };
+    match (old, new) {
+        (Some(old), Some(new)) => old.uid() != new.uid() || terms(old) != terms(new) || old.labels().ne(new.labels()),
         _ => true,
     }
 }
 
 impl HubView {
     pub fn at(api: &Api, snapshot: Snapshot) -> Self {
-        Self { api: api.clone(), snapshot, catalog: api.catalog(), users: UsersCache::default() }
+        Self {
+            api: api.clone(),
+            snapshot,
+            catalog: api.catalog(),
+            placements: Arc::default(),
+            users: UsersCache::default(),
+        }
     }
 
     pub fn now(api: &Api) -> Self {
@@ -170,9 +186,9 @@ impl HubView {
         self.snapshot.scan(&Scope::resource(CLUSTERS), None).filter(is_member)
     }
 
-    /// The member Clusters that a policy selects.
+    /// The member Clusters that a policy is placed on, by name.
     pub fn clusters(&self, policy: &ParsedPolicy) -> Vec<Record> {
-        self.members().filter(|cluster| policy.selects_cluster(cluster)).collect()
+        self.placed(policy).clusters.iter().filter_map(|name| self.cluster(name)).cloned().collect()
     }
 
     /// A fingerprint of all that a source's copies are made from.
@@ -240,6 +256,11 @@ impl HubView {
             let target = Target::new(resource.clone(), &key.namespace, &key.name);
             self.api.allows(user, &target.attributes(verb))
         })
+    }
+
+    /// Whether a user may read the object under a key, by its name or in a list.
+    pub fn may_read(&self, user: &User, key: &Key) -> bool {
+        self.allows(user, "get", key) || self.allows(user, "list", &Key::new(&key.resource, &key.namespace, ""))
     }
 
     /// Whether a user may know of a cluster: they may reach it, or read its Cluster.

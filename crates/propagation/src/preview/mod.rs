@@ -41,6 +41,8 @@ struct Preview<'a> {
     holds: HashMap<Str, bool>,
     notes: Vec<String>,
     has_broken_policy: bool,
+    /// The uids of the policies whose rollouts have been considered for a note.
+    remarked: BTreeSet<Str>,
 }
 
 pub(crate) async fn answer(api: &Api, fleet: &Fleet, call: &Call, mut spec: Value) -> Result<Value> {
@@ -57,8 +59,16 @@ pub(crate) async fn answer(api: &Api, fleet: &Fleet, call: &Call, mut spec: Valu
     }
     let written: Vec<_> = applied.iter().cloned().chain(deleted).collect();
     let keys = written.iter().map(|record| record.key().clone()).collect();
-    let mut preview =
-        Preview { call, before, after, applied: keys, holds: HashMap::new(), notes, has_broken_policy: false };
+    let mut preview = Preview {
+        call,
+        before,
+        after,
+        applied: keys,
+        holds: HashMap::new(),
+        notes,
+        has_broken_policy: false,
+        remarked: BTreeSet::new(),
+    };
     preview.add_dependencies(&written);
     applied.iter().for_each(|record| preview.remark_on(record));
 
@@ -176,7 +186,8 @@ impl Preview<'_> {
         let mut notes = Vec::new();
         match ParsedPolicy::of(record) {
             Some(policy) => self.has_broken_policy |= self.remark_on_policy(&policy, &mut notes),
-            None if [CLUSTERS, NAMESPACES].contains(&key.resource.as_str()) => {}
+            None if key.resource == CLUSTERS => notes.extend(hub.drain_remarks(&self.call.user, record)),
+            None if key.resource == NAMESPACES => {}
             None if hub.claim(record).is_some_and(|claim| self.may("get", &claim.policy.key)) => {}
             None if self.sees_everything() => notes.push("no policy selects it".into()),
             None => notes.push("no policy selects it that you may see".into()),
@@ -232,6 +243,11 @@ impl Preview<'_> {
         let rendering = Rendering::of(&hub, key).await;
         if rendering.as_ref().is_some_and(|it| !it.inputs.claim.keepers().any(|it| self.may("get", &it.policy.key))) {
             return Vec::new();
+        }
+        if let Some(policy) = rendering.as_ref().map(|it| &it.inputs.claim.policy).filter(|it| self.may("get", &it.key))
+            && self.remarked.insert(policy.uid.clone())
+        {
+            self.notes.extend(hub.rollout_note(policy));
         }
         let before = self.before.clone();
         let former_rendering = Rendering::of(&before, key).await;
@@ -293,7 +309,7 @@ impl Preview<'_> {
             Fate::Orphan(why) if !matches!(self.before.fate(entry), Fate::Orphan(_)) => {
                 leave("Orphan", why.to_string())
             }
-            Fate::Wanted | Fate::Undecided | Fate::Orphan(_) => None,
+            Fate::Wanted | Fate::Withdrawn(_) | Fate::Undecided | Fate::Orphan(_) => None,
         }
     }
 

@@ -2,7 +2,9 @@
 
 pub mod orphan_review;
 pub mod overrides;
+mod placement;
 pub mod plan;
+pub mod rollout;
 mod table;
 
 use roadstead_model::validation::format::{DNS_LABEL, DNS_SUBDOMAIN, PATH_SEGMENT};
@@ -21,7 +23,8 @@ pub const CLUSTER_PROPAGATIONS: &str = "clusterpropagations.roadstead.dev";
 /// The group whose objects are selected only by name.
 pub const RBAC: &str = "rbac.authorization.k8s.io";
 
-/// The annotation of a policy that approves the held removal whose `status.held.id` is its value.
+/// The annotation of a policy that approves a held removal or a stage: its value is `status.held.id` or
+/// `status.rollout.approval`.
 pub const APPROVED: &str = "roadstead.dev/approved";
 
 /// The annotation that keeps an object of one of the [`ACTING_RESOURCES`] from taking effect on the server that stores it.
@@ -81,6 +84,7 @@ impl Strategy for Policy {
         policy.set_default("spec.clusterSelector", Value::object());
         policy.set_default("spec.replicas.mode", "Duplicate");
         policy.set_default("spec.onConflict", "Report");
+        placement::apply_defaults(policy);
     }
 
     fn prepare_create(&self, policy: &mut Value, context: &Context<'_>) {
@@ -107,8 +111,11 @@ impl Strategy for Policy {
             false => validate_resource(entry),
         });
         meta::label_selector(spec.field("clusterSelector"));
+        placement::validate(spec);
         spec.field("onConflict").one_of(&["Adopt", "Report"]);
         overrides::validate(spec.field("overrides"));
+
+        rollout::validate(spec.field("rollout"));
 
         let mode = spec.field("replicas.mode");
         let weights = spec.field("replicas.weights");

@@ -1,15 +1,14 @@
 //! Makes one member's changes in its import, and finds what is refused, does not schedule or does not settle.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, stream};
-use roadstead_kinds::settled;
 use roadstead_model::{Value, value};
 use roadstead_outbound::{ApiError, escape};
 use tokio::time::sleep;
 
-use crate::client::{ListQuery, ServerConnection};
+use crate::client::ServerConnection;
 use crate::propagation::plan::{LIMITS, path_of};
 
 /// The field manager by which the hub writes copies.
@@ -69,8 +68,6 @@ pub fn is_write(change: &Value) -> bool {
 
 impl Import<'_> {
     pub async fn carry_out(&self, changes: &[Value], timeout: Duration) -> Result<Outcome, ApiError> {
-        let already_waiting = self.unplaced_pods().await?.iter().map(|pod| pod.uid().to_owned()).collect();
-
         // A copy may be deleted to make way for another of its name, which one change set cannot do.
         let deleted = changes.iter().filter(|change| change["action"] == "Delete").map(|change| {
             let fields = ["apiVersion", "kind", "namespace", "name"];
@@ -91,8 +88,7 @@ impl Import<'_> {
         }
 
         let written: Vec<_> = changes.iter().filter(|change| change.has("manifest")).collect();
-        let mut troubles = self.unsettled(&written, timeout).await?;
-        troubles.extend(self.displaced(&written, &already_waiting).await?);
+        let troubles = self.unsettled(&written, timeout).await?;
         Ok(Outcome { troubles, notes: unrehearsed(&written) })
     }
 
@@ -168,53 +164,10 @@ impl Import<'_> {
         let is_final = matches!(status.code, 404 | 409) || why.contains(UNSCHEDULABLE) || why.contains(REFUSED);
         Ok(Some(Trouble { heading, subject: path_of(change), why: why.into(), is_final }))
     }
-
-    async fn unplaced_pods(&self) -> Result<Vec<Value>, ApiError> {
-        let query = ListQuery { fields: "status.phase=Pending", ..ListQuery::ALL };
-        let is_unplaced = |pod: &Value| pod.at("spec.nodeName").is_zero();
-        self.host.list(&format!("{}/api/v1/pods", self.prefix), query, |pod| Some(pod).filter(is_unplaced)).await
-    }
-
-    /// The pods of other workloads that the change has left without a node, as by preempting them. One stands for all
-    /// that have the same owner.
-    async fn displaced(&self, written: &[&Value], already_waiting: &HashSet<String>) -> Result<Vec<Trouble>, ApiError> {
-        let began = Instant::now();
-        let is_new = |pod: &Value| !already_waiting.contains(pod.uid()) && !written.iter().any(|it| is_of(pod, it));
-        let pods = loop {
-            let pods: Vec<_> = self.unplaced_pods().await?.into_iter().filter(is_new).collect();
-            if pods.iter().all(|pod| pod.condition("PodScheduled").is_some()) || began.elapsed() >= PATIENCE {
-                break pods;
-            }
-            sleep(POLL_INTERVAL).await;
-        };
-        let mut owners = HashSet::new();
-        let first_of_owner =
-            |pod: &&Value| pod.controller().is_none_or(|owner| owners.insert(owner["uid"].to_string()));
-        let trouble = |pod: &Value| {
-            let mut pod = pod.clone();
-            pod.set("apiVersion", "v1");
-            pod.set("kind", "Pod");
-            let why = settled::obstacle(&pod).unwrap_or_default();
-            Trouble { heading: "would not schedule", subject: path_of(&reference_to(&pod)), why, is_final: true }
-        };
-        Ok(pods.iter().filter(first_of_owner).map(trouble).collect())
-    }
 }
 
 fn reference_to(object: &Value) -> Value {
     value!({"kind": &object["kind"], "namespace": object.namespace(), "name": object.name()})
-}
-
-/// Whether a pod is the object of a change, or one of its pods.
-fn is_of(pod: &Value, change: &Value) -> bool {
-    let owner = pod.controller().unwrap_or(&Value::Null);
-    let name = change["name"].str();
-    let is_it = match change["kind"].str() {
-        "Pod" => pod.name() == name,
-        "Deployment" => owner["name"].str().rsplit_once('-').is_some_and(|(deployment, _)| deployment == name),
-        kind => owner["kind"] == kind && owner["name"] == name,
-    };
-    is_it && change["namespace"] == pod.namespace()
 }
 
 /// A note for the custom kinds among the written objects, which are admitted and no more.
