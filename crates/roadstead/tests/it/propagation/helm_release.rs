@@ -118,3 +118,17 @@ fn a_typo_in_the_name_of_a_release_is_held() {
     fleet.await_reason("web", "Held");
     assert_eq!(fleet.have(WEB), [true, true]);
 }
+
+#[test]
+fn a_hook_waits_for_no_stage() {
+    let fleet = Fleet::start();
+    write_chart(&fleet.hub);
+    let mut staged = of_release("web", value!({"helmRelease": "web"}));
+    let stages = value!([{"name": "canary", "clusterSelector": selecting("test")}, {"name": "prod", "approval": true}]);
+    staged.set("spec.rollout.stages", stages);
+    fleet.admin.post(POLICIES, &staged).ok();
+
+    fleet.hub.helm("install web chart -n shop --set tag=1 --timeout 40s").ok();
+    assert_eq!(fleet.have(&format!("{JOBS}/migrate")), [true, true]);
+    eventually("the first stage has the release", || fleet.have(WEB) == [false, true]);
+}
