@@ -10,7 +10,7 @@
 //! | `operate` | `wait`, `drain`, `restart`, `rollback`, `history` and `undo` |
 //! | `get` | `roadstead get` |
 //! | `join` | Adding a cluster to a hub's fleet |
-//! | `propagation` | `plan`, `approve`, `pause`, `resume`, `cordon`, `uncordon` and `orphans` |
+//! | `propagation` | `plan`, `status`, `approve`, the `rollback` of a policy, `pause`, `resume`, `cordon`, `uncordon` and `orphans` |
 //! | `virtual_cluster` | `virtual create`, `kubeconfig`, `reset` and `delete` |
 //! | `envtest` | The stand-ins for envtest's `kube-apiserver` and `etcd` |
 //! | `completions` | Shell completions |
@@ -95,7 +95,7 @@ fn main() -> ExitCode {
         Command::Apply(flags) => return apply::run(&flags),
         Command::Diff(flags) => return apply::diff::run(&flags),
         Command::Operate(command) => return operate::run(*command),
-        Command::Propagation(command) => propagation::run(&command),
+        Command::Propagation(command) => return propagation::run(&command),
         Command::Get(flags) => return get::run(&flags),
         Command::Backup(flags) => backup::run(flags),
         Command::Restore(flags) => restore::run(*flags),

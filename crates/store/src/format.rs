@@ -17,6 +17,10 @@ const ASSIGNMENTS: &str = "roadstead:assignments";
 /// The name in the store of the records that stand for policies with fields that the first format lacks.
 pub const LATER_POLICIES: &str = "roadstead:later-policies";
 
+/// The name in the store of the records that stand for policies whose clusters are kept at stored revisions. A program
+/// that knows only the first format would send them all the newest sources.
+pub const GOVERNED_POLICIES: &str = "roadstead:governed-policies";
+
 /// A store at Kubernetes 1.34, without guests.
 pub(crate) const FIRST: u32 = 1;
 
@@ -26,5 +30,6 @@ pub(crate) const NEWEST: u32 = 2;
 
 /// The format of a store, given whether it has any record of a resource.
 pub(crate) fn of(has_any: impl Fn(&str) -> bool) -> u32 {
-    if [RELEASE_RESOURCE, LAYERS, LATER_POLICIES, ASSIGNMENTS].into_iter().any(has_any) { NEWEST } else { FIRST }
+    let later = [RELEASE_RESOURCE, LAYERS, LATER_POLICIES, ASSIGNMENTS, GOVERNED_POLICIES];
+    if later.into_iter().any(has_any) { NEWEST } else { FIRST }
 }

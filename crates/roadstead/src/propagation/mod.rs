@@ -5,7 +5,12 @@ mod cordon;
 mod orphans;
 mod pause;
 pub mod plan;
+mod rehearse;
+pub mod rollback;
+mod status;
 pub mod target;
+
+use std::process::ExitCode;
 
 use clap::Subcommand;
 
@@ -13,7 +18,9 @@ use clap::Subcommand;
 pub enum PropagationCommand {
     /// Show what applying policies or manifests to a hub would change on each member
     Plan(plan::PlanFlags),
-    /// Let a policy remove the copies that it holds back
+    /// Show how far a policy's rollout is, stage by stage and cluster by cluster
+    Status(status::StatusFlags),
+    /// Let a stage of a rollout start, or a policy remove the copies that it holds back
     Approve(approve::ApproveFlags),
     /// Stop a hub's writes to members: those of a policy, those to a cluster, or all
     Pause(pause::PauseFlags),
@@ -29,14 +36,16 @@ pub enum PropagationCommand {
     Orphans(orphans::OrphansFlags),
 }
 
-pub fn run(command: &PropagationCommand) -> anyhow::Result<()> {
-    match command {
-        PropagationCommand::Plan(flags) => plan::run(flags),
+pub fn run(command: &PropagationCommand) -> ExitCode {
+    let outcome = match command {
+        PropagationCommand::Plan(flags) => return plan::run(flags),
+        PropagationCommand::Status(flags) => status::run(flags),
         PropagationCommand::Approve(flags) => approve::run(flags),
         PropagationCommand::Pause(flags) => pause::pause(flags),
         PropagationCommand::Resume(flags) => pause::resume(flags),
         PropagationCommand::Cordon(flags) => cordon::run(flags, true),
         PropagationCommand::Uncordon(flags) => cordon::run(flags, false),
         PropagationCommand::Orphans(flags) => orphans::run(flags),
-    }
+    };
+    crate::exit_code(outcome)
 }

@@ -18,8 +18,10 @@ mod placement;
 mod plan;
 mod readiness;
 mod real_member;
+mod rehearsal;
 mod removal;
 mod rights;
+mod stages;
 mod status;
 mod values;
 

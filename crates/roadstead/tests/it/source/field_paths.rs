@@ -83,6 +83,7 @@ const OTHER_DOCUMENTS: &[(&str, &str)] = &[
         "propagation's bookkeeping records",
         "began cause clusterUID ending inputs origin policy reached runsOnce shares since sourceUID standing",
     ),
+    ("the records of revisions and rollouts", "arrival bytes content done moved rolledBack sources staged approved"),
     (
         "the paths that kube-apiserver names in its errors, although no such field exists",
         "cephFS conversion.conversionReviewVersions conversion.webhookClientConfig deviceID initiatorname
@@ -93,7 +94,7 @@ const OTHER_DOCUMENTS: &[(&str, &str)] = &[
     ("field selectors that are not the path of their field", "spec.host status.successful"),
     (
         "no document: words that share a list with others that happen to be the names of fields",
-        "api applet array boolean componentstatuses definition deletecollection dns double fs integer jobs.batch method
+        "api applet array boolean componentstatuses configmaps definition deletecollection dns double fs integer jobs.batch method
          mutating nodes plugin targets tcp uint windows",
     ),
 ];

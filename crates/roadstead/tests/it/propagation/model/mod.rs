@@ -5,6 +5,7 @@
 
 mod failover;
 mod rules;
+mod stages;
 mod steps;
 mod witness;
 
