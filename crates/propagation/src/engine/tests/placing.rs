@@ -288,3 +288,28 @@ async fn a_policy_that_is_created_again_returns_to_its_copies() {
     hub.place(value!({"placement": {"count": 1}})).await;
     assert_eq!((hub.reason().as_str(), hub.holders(PRICES)), ("Ready", moved_to));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_policy_moves_while_its_rollout_waits_and_takes_the_complete_revision_along() {
+    let hub = TestHub::with_regions().await;
+    hub.create_prices().await;
+    hub.place(value!({"placement": {"count": 1}, "failover": {"afterSeconds": 60}})).await;
+    hub.edit_policy(value!({"rollout": {"stages": [{"name": "all", "approval": true}]}})).await;
+    hub.reach("Complete").await;
+    hub.set_price("4").await;
+    hub.reach("AwaitingApproval").await;
+
+    let first = hub.holders(PRICES)[0];
+    hub.drain(first).await;
+    until(|| !hub.has_copy(first, PRICES)).await;
+    let second = hub.holders(PRICES)[0];
+    hub.disconnect(second);
+    until(|| hub.holders(PRICES).len() == 2).await;
+    hub.connect(second);
+    until(|| !hub.has_copy(second, PRICES)).await;
+    let third = hub.holders(PRICES)[0];
+    assert_eq!(hub.price_on(third), "3");
+
+    hub.approve_stage().await;
+    until(|| hub.price_on(third) == "4").await;
+}
