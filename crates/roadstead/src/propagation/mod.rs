@@ -5,9 +5,12 @@ mod cordon;
 mod orphans;
 mod pause;
 pub mod plan;
+mod rehearse;
 pub mod rollback;
 mod status;
 pub mod target;
+
+use std::process::ExitCode;
 
 use clap::Subcommand;
 
@@ -33,9 +36,9 @@ pub enum PropagationCommand {
     Orphans(orphans::OrphansFlags),
 }
 
-pub fn run(command: &PropagationCommand) -> anyhow::Result<()> {
-    match command {
-        PropagationCommand::Plan(flags) => plan::run(flags),
+pub fn run(command: &PropagationCommand) -> ExitCode {
+    let outcome = match command {
+        PropagationCommand::Plan(flags) => return plan::run(flags),
         PropagationCommand::Status(flags) => status::run(flags),
         PropagationCommand::Approve(flags) => approve::run(flags),
         PropagationCommand::Pause(flags) => pause::pause(flags),
@@ -43,5 +46,6 @@ pub fn run(command: &PropagationCommand) -> anyhow::Result<()> {
         PropagationCommand::Cordon(flags) => cordon::run(flags, true),
         PropagationCommand::Uncordon(flags) => cordon::run(flags, false),
         PropagationCommand::Orphans(flags) => orphans::run(flags),
-    }
+    };
+    crate::exit_code(outcome)
 }

@@ -18,6 +18,7 @@ mod placement;
 mod plan;
 mod readiness;
 mod real_member;
+mod rehearsal;
 mod removal;
 mod rights;
 mod stages;
