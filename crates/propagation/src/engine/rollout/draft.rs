@@ -125,6 +125,9 @@ impl Engine {
         let is_ready = is_changed && obstacle.is_none() && sources.sources.keys().all(is_rendered);
         let Some(conductor) = self.conductor(&uid) else { return Change::None };
 
+        if !is_changed && matches!(conductor.storing, Storing::Refused { .. }) {
+            conductor.storing = Storing::Idle;
+        }
         let now = Instant::now();
         let (refusal, retry) = match &conductor.storing {
             Storing::Refused { why, until } => (Some(why.clone()), Some(*until).filter(|until| *until > now)),
