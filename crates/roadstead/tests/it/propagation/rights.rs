@@ -91,7 +91,7 @@ fn neither_a_status_nor_a_plan_names_what_its_reader_may_not_see() {
     let plan =
         |user: &str| fleet.hub.roadstead_with_input(&format!("plan -n shop -f - {user}"), &narrowed.to_string()).ok();
     assert!(plan("").contains("merger-plans"));
-    let shown = plan("--as=alice");
+    let shown = plan("--as=alice --exit-zero");
     assert!(!shown.contains("merger-plans") && !shown.contains("cluster us"), "{shown}");
 }
 
