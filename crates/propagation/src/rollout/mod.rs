@@ -23,7 +23,7 @@ mod storage;
 use std::sync::Arc;
 
 use roadstead_kinds::settled::Standing;
-use roadstead_store::Record;
+use roadstead_store::{GOVERNED_POLICIES, Record};
 
 pub(crate) use self::advance::{Circumstances, Clocks, Failure, Health, Place, Step, Waiting, advance, excused};
 pub use self::revision::REVISIONS;
@@ -96,7 +96,9 @@ impl HubView {
     /// revision after its source had been deleted. `is_selected` is whether the hub's present sources call for it.
     pub fn withdrawer(&self, entry: &Entry, cluster: &Record, is_selected: bool) -> Option<Arc<ParsedPolicy>> {
         let is_revived = entry.arrival == Arrival::Revived;
-        let may_go = is_revived || (is_selected && entry.arrival == Arrival::Made);
+        let is_governed =
+            || self.snapshot.find(GOVERNED_POLICIES, &entry.source.namespace, &entry.policy_uid).is_some();
+        let may_go = is_revived || (is_selected && entry.arrival == Arrival::Made && is_governed());
         if !may_go || entry.outlasts_selection() || entry.state == EntryState::Left {
             return None;
         }

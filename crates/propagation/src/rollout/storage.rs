@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use roadstead_api::{Api, Result};
+use roadstead_model::Value;
 use roadstead_store::{Expect, GOVERNED_POLICIES, Key, Payload, Priority, Scope, Snapshot, Txn};
 
 use super::revision::{key_of, list_key, source_key};
@@ -36,7 +37,7 @@ pub(crate) async fn store(
     };
     let mark = Key::new(GOVERNED_POLICIES, &policy.key.namespace, &policy.uid);
     match (is_marked, state.is_staged || state.is_rolled_back) {
-        (false, true) => _ = txn.put(mark, payload(&roadstead_model::Value::object())),
+        (false, true) => _ = txn.put(mark, payload(&Value::object())),
         (true, false) => _ = txn.delete(mark),
         _ => {}
     }
