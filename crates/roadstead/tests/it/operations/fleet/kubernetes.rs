@@ -74,7 +74,8 @@ fn waits_for_what_other_objects_decide(admin: &Client, there: &Client) {
 
     let status = value!({"type": "object", "properties": {"observedGeneration": {"type": "integer"}}});
     let schema = value!({"type": "object", "properties": {"status": status}});
-    let crd = widget_crd("Cluster", value!({"schema": {"openAPIV3Schema": schema}}));
+    let version = value!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}});
+    let crd = widget_crd("Cluster", version);
     let crd = there.post("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", &crd).ok();
     let api_version = format!("{}/{}", crd.at("spec.group").str(), crd.at("spec.versions")[0]["name"].str());
     let widgets = format!("/apis/{api_version}/widgets");
