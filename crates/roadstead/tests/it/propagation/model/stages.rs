@@ -166,9 +166,11 @@ impl Trial {
                 return Err(format!("{name} has {path} of release {number}, which was not approved"));
             }
             let has_extra = sight.contains_key(&path_of(EXTRA));
-            let may_lack_it = member == 0 || self.approved.iter().any(|number| !self.releases[*number].has_extra);
+            // An approval covers earlier deletions too: a source that was created again has its copy replaced.
+            let covered = &self.releases[..=self.approved.last().copied().unwrap_or(0)];
+            let may_lack_it = member == 0 || covered.iter().any(|release| !release.has_extra);
             if std::mem::replace(&mut self.has_had_extra[member], has_extra) && !has_extra && !may_lack_it {
-                return Err(format!("{name} has lost a source that every approved release has"));
+                return Err(format!("{name} has lost a source whose deletion was not approved"));
             }
             sights.push(sight);
         }
@@ -197,6 +199,13 @@ impl Trial {
             let is_at_rest = match phase.as_str() {
                 "Complete" if wholes.iter().any(|whole| *whole != last) && !self.has_lost_releases => {
                     return Some(Err(format!("the rollout is complete, and the members have {wholes:?}")));
+                }
+                "Complete" if self.releases.last().is_some_and(|release| release.has_extra) => {
+                    let lacks_it = |member: &Server| on(member, &path_of(EXTRA)).is_null();
+                    if self.members.iter().any(lacks_it) {
+                        return Some(Err("the rollout is complete, and a member lacks one of its sources".into()));
+                    }
+                    true
                 }
                 "Complete" => true,
                 "AwaitingApproval" | "Halted" => wholes[0] == last && wholes.iter().all(Option::is_some),
