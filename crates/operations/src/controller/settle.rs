@@ -103,12 +103,9 @@ fn await_deletion(run: &mut OperationRun<'_, impl ClusterView>) -> Result<NextSt
     match target {
         Some(target) if dependents == 0 || !target.is_deleting() => run.follow(&target, &Goal::Deleted),
         None if dependents == 0 => Ok(NextStep::Succeeded("the target is gone".into())),
-        _ if has_copies(run) => Ok(NextStep::wait("waiting for its copies on the members to go")),
+        _ if run.world.is_removing_copies(&run.checkpoint.uid) => {
+            Ok(NextStep::wait("waiting for its copies on the members to go"))
+        }
         _ => Ok(NextStep::wait("waiting for the target's dependents to go")),
     }
-}
-
-/// A hub's order to remove the target's copies names it as its owner, and is the only dependent that is no object.
-fn has_copies(run: &OperationRun<'_>) -> bool {
-    run.world.snapshot.dependents(&run.checkpoint.uid).any(|dependent| dependent.key().resource.contains(':'))
 }

@@ -35,6 +35,11 @@ pub(crate) trait ClusterView {
     /// How many objects name this owner.
     fn count_dependents(&self, uid: &str) -> usize;
 
+    /// Whether this is a hub that has yet to remove the copies of the source with this uid.
+    fn is_removing_copies(&self, _uid: &str) -> bool {
+        false
+    }
+
     /// A workload's [revisions](requests::revisions).
     fn revisions(&self, workload: &Value) -> Vec<Value>;
 
@@ -77,6 +82,11 @@ impl ClusterView for World {
 
     fn count_dependents(&self, uid: &str) -> usize {
         self.snapshot.dependents(uid).count()
+    }
+
+    /// The order to remove them names the source as its owner, and is the only dependent that is no object.
+    fn is_removing_copies(&self, uid: &str) -> bool {
+        self.snapshot.dependents(uid).any(|dependent| dependent.key().resource.contains(':'))
     }
 
     fn revisions(&self, workload: &Value) -> Vec<Value> {
