@@ -14,10 +14,12 @@
 //! |---|---|
 //! | `registry` | One prober for each Cluster, which checks its member, reads its [`Discovery`] and publishes a [`Member`] |
 //! | `access` | Whom a member sees as the caller, and what it allows them |
+//! | `agents` | Members that dial in: their credentials, and the tunnels that their clients connect through |
 //! | `proxy` | `/clusters/NAME`, which relays a request to one member |
 //! | `mirror` | For each resource in use, a cache in memory, which one reflector for each member fills |
 //! | `merged` | `/fleet`, which serves the mirrors as one cluster |
 //! | `names`, `selection` | `name@cluster` in objects, and in selectors |
+//! | `on_behalf` | Finding members and writing to them, for work that the hub does in a user's name |
 //! | `tenure` | Which replica of the hub serves `/fleet`, and the versions that it issues |
 //! | `last_seen` | The mirrors' metadata in the hub's store, for members that are unreachable after a restart |
 //!
@@ -38,6 +40,7 @@
 
 mod absence;
 mod access;
+mod agents;
 mod cluster_secret;
 mod discovery;
 mod last_seen;
@@ -45,6 +48,7 @@ mod member;
 mod merged;
 mod mirror;
 mod names;
+mod on_behalf;
 mod pages;
 mod proxy;
 mod registry;
@@ -63,15 +67,20 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 pub use access::proxy_attributes;
+pub use agents::{
+    AGENT_CREDENTIAL_PATH, AGENT_PROCESS_HEADER, AGENT_TUNNEL_PATH, AgentRelay, AgentSession, AgentToken,
+    AuthenticatedAgent,
+};
 pub use discovery::{ApiResource, ApiSubresource, Discovery};
 pub use last_seen::{LAST_SEEN, forget_after_restore};
 pub use member::{IdentityMode, Member, Members, Outage};
 pub use merged::{
     Bodies, CollectionRequest, Completeness, FleetKind, FleetRequest, FleetWatcher, MemberObject, MemberRequest,
-    is_own_review,
+    Spelling, is_own_review,
 };
 pub use names::CLUSTER_LABEL;
-pub use pages::ListPages;
+pub use on_behalf::{ChosenMembers, MemberWrite, ObjectInMember};
+pub use pages::{ListPage, ListPages};
 pub use registry::{VirtualConnection, VirtualMembers};
 pub use selection::Selection;
 pub use tenure::{Holder, HolderClaim};
@@ -102,6 +111,7 @@ struct Parts {
     settings: Settings,
     member_list: registry::MemberList,
     tenures: tenure::Tenures,
+    agents: agents::Agents,
     stopping: CancellationToken,
 }
 
@@ -119,6 +129,7 @@ struct Installed {
 pub fn install(builder: &mut Builder, settings: Settings, electable: bool) {
     builder.kind(roadstead_kinds::roadstead::cluster::KIND);
     builder.admission_plugin(Arc::new(cluster_secret::ClusterSecret));
+    builder.write_hook(agents::SigningKeys);
     if !settings.enabled {
         return;
     }
@@ -149,6 +160,7 @@ impl Fleet {
             settings,
             member_list: Default::default(),
             tenures: Default::default(),
+            agents: Default::default(),
             stopping: Default::default(),
         }));
         if let Some(installed) = api.extension::<Installed>() {
@@ -206,7 +218,8 @@ impl Fleet {
         }
     }
 
-    fn api(&self) -> &Api {
+    /// The hub's own API.
+    pub fn api(&self) -> &Api {
         &self.0.api
     }
 }

@@ -103,6 +103,11 @@ impl Member {
         self.contact.as_ref().err()
     }
 
+    /// When it last answered a probe. Unlike the rest, this is as of now.
+    pub fn last_contact(&self) -> Timestamp {
+        self.link.last_contact()
+    }
+
     /// Whether this process has yet to learn if it answers.
     pub fn is_untried(&self) -> bool {
         self.outage().is_some_and(|outage| outage.reason == Outage::UNTRIED)
@@ -120,7 +125,7 @@ impl Member {
     }
 
     /// Turns a failed call into the `Status` for the hub's caller, with the member's name in front of the message.
-    pub(crate) fn blame(&self, error: impl Into<ApiError>) -> Status {
+    pub fn blame(&self, error: impl Into<ApiError>) -> Status {
         let mut status = Status::from(error.into());
         // The caller would take it to be about their own credential.
         if status.code == 401 {

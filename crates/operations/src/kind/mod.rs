@@ -2,6 +2,7 @@
 
 mod action;
 mod checkpoint;
+mod clusters;
 mod written;
 
 use roadstead_kinds::roadstead::reference::{validate_kind, validate_reference};
@@ -12,6 +13,7 @@ use roadstead_model::{Cursor, Selector, Value, value};
 
 pub use self::action::OperationAction;
 pub(crate) use self::checkpoint::{AwaitedObject, Checkpoint};
+pub(crate) use self::clusters::{acts_in_members, max_concurrent};
 pub(crate) use self::written::Written;
 
 /// The name of Operations in the store.
@@ -114,6 +116,7 @@ impl Strategy for Operation {
     fn selectable(&self) -> &[Selectable] {
         &[
             Selectable::Text("spec.action"),
+            Selectable::Text("spec.target.cluster"),
             Selectable::Text("spec.target.kind"),
             Selectable::Text("spec.target.name"),
             Selectable::Text("spec.target.namespace"),
@@ -168,6 +171,7 @@ fn validate_spec(spec: Cursor<'_>) {
             spec.field(option).forbidden(format_args!("is only for the action {}", other.name()));
         }
     }
+    clusters::validate(spec, action);
     let object = spec.field("object");
     if action == OperationAction::Replace && object.required() {
         for (own, theirs) in [
@@ -194,12 +198,13 @@ fn validate_collection(target: Cursor<'_>) {
     }
 }
 
-/// An operation's target, as `deployment/shop/web` or `node/one`.
+/// An operation's target, as `deployment/shop/web`, `node/one` or `node/one@eu`.
 pub fn describe_target(operation: &Value) -> String {
     let target = operation.at("spec.target");
     let parts =
         [&*target["kind"].str().to_lowercase(), target["namespace"].str(), target["name"].str()].map(String::from);
-    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("/")
+    let object = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("/");
+    object + &clusters::describe(&operation["spec"])
 }
 
 fn progress_cell(operation: &Value) -> Value {

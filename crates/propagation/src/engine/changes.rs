@@ -3,12 +3,14 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use roadstead_api::Resource;
 use roadstead_kinds::roadstead::cluster::CLUSTERS;
 use roadstead_kinds::roadstead::propagation::{CLUSTER_PROPAGATIONS, PROPAGATIONS};
 use roadstead_model::User;
 use roadstead_store::{Event, Key, Record, Scope, Txn};
 
 use super::Engine;
+use super::implied::Implied;
 use super::report::ENTRIES_AT_ONCE;
 use super::work_item::rank;
 use crate::hub::{alters_membership, grants_rights};
@@ -16,6 +18,7 @@ use crate::kind::{CRDS, NAMESPACES, RemoteKind};
 use crate::ledger::{CANCELLATIONS, COPIES, Entry, Order, Origin, PLACEMENTS, Placement, REMOVALS};
 use crate::pause;
 use crate::policy::ParsedPolicy;
+use crate::rollout::ROLLOUTS;
 use crate::timeline::TIMELINE;
 
 const CONVERSIONS: &str = "conversions.roadstead.dev";
@@ -36,6 +39,10 @@ pub(super) struct HubChanges {
 impl HubChanges {
     pub fn everything() -> Self {
         Self { is_everything: true, ..Self::default() }
+    }
+
+    pub fn of_objects(objects: HashSet<Key>) -> Self {
+        Self { objects, ..Self::default() }
     }
 }
 
@@ -60,13 +67,17 @@ impl Engine {
                         && let Some(tracked) = self.policies.get_mut(&policy.uid)
                         && tracked.policy.generation == policy.generation
                     {
-                        if tracked.policy.approved != policy.approved {
+                        if (&tracked.policy.approved, &tracked.policy.rollback) != (&policy.approved, &policy.rollback)
+                        {
                             self.policy_reports.extend([policy.uid.clone()]);
                         }
                         tracked.policy = policy;
                     }
                 }
-                CLUSTERS => changes.is_everything |= alters_membership(event) || alters(event, pause::state),
+                CLUSTERS => {
+                    changes.is_everything |= alters_membership(event) || alters(event, pause::state);
+                    self.note_readiness(event);
+                }
                 NAMESPACES => {
                     let has_policies = || policies().any(|policy| policy.key.namespace == key.name);
                     changes.is_everything |= alters(event, |it| it.is_deleting()) && has_policies();
@@ -79,6 +90,7 @@ impl Engine {
                         self.source_reports.extend([source]);
                     }
                 }
+                ROLLOUTS => self.policy_reports.extend([key.name.clone()]),
                 REMOVALS => self.note_order(event, &mut changes),
                 COPIES => {
                     let entry = Entry::of(event.record());
@@ -89,6 +101,9 @@ impl Engine {
                 _ if grants_rights(key) => changes.is_everything |= self.depends_on_rights(),
                 _ => {}
             }
+            changes.is_everything |= self.implied.changes_values(event);
+            changes.policies.extend(self.implied.policies_concerned(event).iter().cloned());
+            self.implied.add_objects(&self.world.hub, event, &mut changes.objects);
             if self.world.kinds.iter().any(|kind| kind.stored_as == key.resource) {
                 changes.objects.insert(key.clone());
             }
@@ -108,7 +123,7 @@ impl Engine {
         if event.current.is_some() {
             of_source.push(order.clone());
         } else {
-            for worker in self.workers.values_mut() {
+            for worker in self.workers.chosen(|worker| !worker.ordered.is_empty()) {
                 worker.ordered.remove(&order.source_uid);
             }
         }
@@ -137,6 +152,7 @@ impl Engine {
             self.recall(&mut changes);
         }
         for key in &changes.policies {
+            self.note_baseline(key);
             self.track(key, &mut changes.objects);
         }
         let mut objects: Vec<_> = changes.objects.into_iter().collect();
@@ -145,25 +161,24 @@ impl Engine {
 
         let has_policy_news = changes.is_everything || !changes.policies.is_empty();
         if has_policy_news {
+            self.follow_policies(&changes.policies, changes.is_everything);
+            self.implied = Implied::of(self.policies.values().map(|tracked| &*tracked.policy));
             // What was cleared for removal is reviewed again first.
             self.policy_reports.extend(self.world.cleared.drain());
             self.world.metrics.retain(|uid| self.policies.contains_key(uid));
         }
-        let has_kind_news = has_policy_news || changes.has_other_kinds;
+        let has_kind_news =
+            has_policy_news || changes.has_other_kinds || objects.iter().any(|key| self.is_unwatched(key));
         if has_kind_news {
-            self.world.kinds = self.kinds();
+            self.follow_kinds();
         }
-        for worker in self.workers.values_mut() {
-            if has_kind_news {
-                worker.follow_kinds(&self.world);
-            }
-            if changes.is_everything {
-                worker.reconsider(&self.world);
-                continue;
-            }
-            objects.iter().chain(&changes.removed).for_each(|key| worker.step(&self.world, key));
+        if changes.is_everything {
+            self.workers.all().for_each(|worker| worker.reconsider(&self.world));
+        } else {
+            objects.iter().chain(&changes.removed).for_each(|key| self.workers.step(&self.world, key));
             if has_policy_news {
-                worker.step_leaving(&self.world);
+                let with_leaving = self.workers.chosen(|worker| !worker.leaving.is_empty());
+                with_leaving.for_each(|worker| worker.step_leaving(&self.world));
             }
         }
         for entry in changes.entries {
@@ -232,12 +247,37 @@ impl Engine {
         });
     }
 
-    /// The resources that policies, orders or the ledger name, which are those to watch on members.
+    /// Whether a source is the first of its resource and version, as one of a release or a dependency can be.
+    fn is_unwatched(&self, key: &Key) -> bool {
+        self.world.sources.get(key).is_some_and(|source| !self.is_watched(&source.claim().resource))
+    }
+
+    pub(super) fn is_watched(&self, resource: &Resource) -> bool {
+        self.world
+            .kinds
+            .iter()
+            .any(|it| it.stored_as == resource.stored_as && it.api_version == resource.form.api_version)
+    }
+
+    /// Has the workers watch other resources, if the [kinds](Self::kinds) have changed.
+    pub(super) fn follow_kinds(&mut self) {
+        let kinds = self.kinds();
+        let is_watched = |kind: &Arc<RemoteKind>| self.world.kinds.iter().any(|watched| watched.is_same(kind));
+        if kinds.len() != self.world.kinds.len() || !kinds.iter().all(is_watched) {
+            self.world.kinds = kinds;
+            self.workers.all().for_each(|worker| worker.follow_kinds(&self.world));
+        }
+    }
+
+    /// The resources that policies, sources, orders or the ledger name, which are those to watch on members.
     fn kinds(&self) -> Vec<Arc<RemoteKind>> {
         let hub = &self.world.hub;
         let mut kinds = Vec::<Arc<RemoteKind>>::new();
         let policies = self.policies.values().map(|tracked| &tracked.policy);
         let listed = policies.flat_map(|it| it.rules.iter().filter_map(|rule| hub.resolve(it, rule).ok()));
+        let mut seen = HashSet::new();
+        let of_sources = self.world.sources.values().chain(self.world.kept.sources()).map(|it| &it.claim().resource);
+        let listed = listed.chain(of_sources.cloned()).filter(|resource| seen.insert(Arc::as_ptr(resource)));
         let ordered = self.world.orders.values().flatten().map(|order| &order.kind);
         for kind in listed.map(|it| Arc::new(RemoteKind::of(&it))).chain(ordered.chain(&self.recorded_kinds).cloned()) {
             if !kinds.iter().any(|known| known.is_at(&kind)) {

@@ -6,18 +6,22 @@
 
 mod audience;
 mod changes;
+mod implied;
 mod informer;
+mod placing;
 mod policy_status;
 mod report;
 mod review;
+mod rollout;
 mod sources;
 #[cfg(test)]
 mod tests;
 mod trace;
 mod work_item;
 mod worker;
+mod workers;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
@@ -34,9 +38,13 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use self::changes::HubChanges;
+use self::implied::Implied;
+use self::placing::Placer;
 use self::report::Reports;
+use self::rollout::KeptRevisions;
 use self::sources::{Source, Tracked};
 use self::worker::{MemberWorker, WorkerEvent};
+use self::workers::Workers;
 use crate::hub::HubView;
 use crate::kind::RemoteKind;
 use crate::ledger::{COPIES, Order, PLACEMENTS, REMOVALS};
@@ -45,6 +53,7 @@ use crate::metrics::PropagationMetrics;
 use crate::pause;
 use crate::remote::Transport;
 use crate::render::RenderedSource;
+use crate::rollout::ROLLOUTS;
 use crate::timeline::Term;
 
 /// How many messages may wait, and are taken in one go. Beyond that, members' watches are read more slowly.
@@ -66,6 +75,7 @@ enum EngineMessage {
     FromMember { cluster: Str, worker: u64, event: WorkerEvent },
     SourceReported { key: Key, is_done: bool },
     PolicyReported { uid: Str, is_done: bool },
+    RolloutStored { uid: Str, refusal: Option<String> },
     Paused,
 }
 
@@ -75,6 +85,8 @@ struct EngineWorld {
     fleet: Fleet,
     transport: Arc<dyn Transport>,
     sources: HashMap<Key, Source>,
+    /// The sources as the revisions have them that clusters are kept at.
+    kept: KeptRevisions,
     /// The orders to remove copies, by the key of their source.
     orders: HashMap<Key, Vec<Arc<Order>>>,
     /// The uids of the policies whose dropped copies may go now.
@@ -112,12 +124,13 @@ struct Engine {
     world: EngineWorld,
     /// The policies in force, by uid.
     policies: HashMap<Str, Tracked>,
-    /// The workers, by the name of their cluster.
-    workers: BTreeMap<Str, MemberWorker>,
+    implied: Implied,
+    workers: Workers,
     /// The resources that the ledger has entries of, or has had since it was last read in full.
     recorded_kinds: Vec<Arc<RemoteKind>>,
     /// When a policy is to be reviewed although nothing has happened.
     review_timers: BTreeSet<(Instant, Str)>,
+    placer: Placer,
     source_reports: Reports<Key>,
     policy_reports: Reports<Str>,
     conversions: Arc<Semaphore>,
@@ -173,7 +186,7 @@ fn own_call() -> Call {
 async fn until_needed(api: &Api) {
     loop {
         let snapshot = api.store().snapshot();
-        let signs = [PROPAGATIONS, CLUSTER_PROPAGATIONS, PLACEMENTS, REMOVALS, COPIES].map(Scope::resource);
+        let signs = [PROPAGATIONS, CLUSTER_PROPAGATIONS, PLACEMENTS, REMOVALS, COPIES, ROLLOUTS].map(Scope::resource);
         if signs.iter().any(|scope| snapshot.count(scope, None) > 0) {
             return;
         }
@@ -203,6 +216,7 @@ impl Engine {
             fleet: fleet.clone(),
             transport: transport.clone(),
             sources: HashMap::new(),
+            kept: KeptRevisions::default(),
             orders: HashMap::new(),
             cleared: HashSet::new(),
             kinds: Vec::new(),
@@ -215,9 +229,11 @@ impl Engine {
         let mut engine = Self {
             world,
             policies: HashMap::new(),
-            workers: BTreeMap::new(),
+            implied: Implied::default(),
+            workers: Workers::default(),
             recorded_kinds: Vec::new(),
             review_timers: BTreeSet::new(),
+            placer: Placer::default(),
             source_reports: Reports::new(Duration::from_millis(10)),
             policy_reports: Reports::new(Duration::from_millis(50)),
             conversions: Arc::new(Semaphore::new(CONVERSIONS_AT_ONCE)),
@@ -277,10 +293,13 @@ impl Engine {
 
     /// Follows the members as they join, leave, fail and return.
     fn update_members(&mut self, members: &Members) {
-        let count = self.workers.len();
-        self.workers.retain(|name, worker| members.get(name).is_some_and(|member| member.uid() == worker.member.uid()));
-        let mut is_news = self.workers.len() < count;
+        self.placer.observe(members, self.world.hub.api.now());
+        let stays = |it: &MemberWorker| members.get(it.member.name()).is_some_and(|new| new.uid() == it.member.uid());
+        let mut is_news = self.workers.retain(stays);
         for (name, member) in members.iter() {
+            if self.workers.get(name).is_some_and(|worker| Arc::ptr_eq(&worker.member, member)) {
+                continue;
+            }
             let id = self.ticket();
             match self.workers.get_mut(name) {
                 Some(worker) => is_news |= worker.update_member(&self.world, member),
@@ -305,6 +324,7 @@ impl Engine {
             }
             EngineMessage::SourceReported { key, is_done } => self.source_reports.finish(key, is_done),
             EngineMessage::PolicyReported { uid, is_done } => self.policy_reports.finish(uid, is_done),
+            EngineMessage::RolloutStored { uid, refusal } => self.finish_storing(uid, refusal),
             EngineMessage::Paused => {
                 self.world.is_pausing = false;
                 self.take_in(HubChanges::everything());
@@ -328,14 +348,14 @@ impl Engine {
 
     /// Pauses the hub if a member has a copy from its future, and lets writes begin once the initial sync is over.
     fn guard(&mut self) {
-        let newer_write = self.workers.values_mut().filter_map(|worker| worker.newer_write.take()).max();
+        let newer_write = self.workers.take_newer_write();
         if newer_write.is_some() && !self.world.is_pausing {
             self.pause(newer_write);
         }
-        let is_over = |end: Instant| end <= Instant::now() || self.workers.values().all(MemberWorker::has_synced);
+        let is_over = |end: Instant| end <= Instant::now() || self.workers.iter().all(|(_, it)| it.has_synced());
         if self.world.initial_sync_ends.is_some_and(is_over) {
             self.world.initial_sync_ends = None;
-            for worker in self.workers.values_mut() {
+            for worker in self.workers.all() {
                 worker.reconsider(&self.world);
             }
         }
@@ -347,13 +367,9 @@ impl Engine {
         while self.review_timers.first().is_some_and(|(at, _)| *at <= Instant::now()) {
             self.policy_reports.extend(self.review_timers.pop_first().map(|(_, uid)| uid));
         }
-        let mut touched = Vec::new();
-        for worker in self.workers.values_mut() {
-            worker.advance(&self.world);
-            touched.append(&mut worker.touched);
-            self.policy_reports.extend(worker.touched_policies.drain(..));
-        }
-        for key in touched {
+        let touched = self.workers.advance(&self.world);
+        self.policy_reports.extend(touched.policies);
+        for key in touched.sources {
             self.touch(key);
         }
         self.report_sources();
@@ -363,7 +379,7 @@ impl Engine {
     fn next_deadline(&self) -> Option<Instant> {
         let reports = [self.source_reports.next_deadline(), self.policy_reports.next_deadline()];
         let others = [self.review_timers.first().map(|(at, _)| *at), self.world.initial_sync_ends];
-        self.workers.values().map(MemberWorker::next_deadline).chain(reports).chain(others).flatten().min()
+        reports.into_iter().chain(others).chain([self.workers.next_deadline()]).flatten().min()
     }
 }
 

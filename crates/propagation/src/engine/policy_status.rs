@@ -74,7 +74,12 @@ impl Engine {
             let Some(old) = old.filter(|old| old.uid() == uid && old.generation() == policy.generation) else {
                 continue;
             };
+            if !self.place(&policy, &old) {
+                continue;
+            }
+            self.follow_state(&policy);
             let entries = self.review(&uid, old.at("status.held.id").str());
+            self.conduct(&uid);
             let new = Some(self.with_status(&self.policies[&uid], &old)).filter(|new| *new != old);
             if new.is_some() || !entries.is_empty() {
                 self.policy_reports.begin(uid.clone());
@@ -99,13 +104,13 @@ impl Engine {
         let mut clusters = Vec::new();
         let mut counts = Counts::new();
         let mut has_closed = false;
-        for cluster in hub.members() {
+        for cluster in self.clusters_to_report(tracked) {
             let mut totals = totals_by_cluster.remove(&cluster.key().name).unwrap_or_default();
             self.add_copies(tracked, &cluster, problem.as_ref(), &mut totals);
             for (phase, count) in &totals.counts {
                 *counts.entry(*phase).or_default() += count;
             }
-            if totals.least.is_none() && !policy.selects_cluster(&cluster) {
+            if totals.least.is_none() && !hub.places(policy, &cluster) {
                 continue;
             }
             match hub.shows(&policy.author, &cluster.key().name) {
@@ -117,7 +122,9 @@ impl Engine {
 
         let now = hub.api.now();
         let mut new = old.clone();
-        let (status, reason, message) = readiness(tracked, problem, &clusters, has_closed);
+        self.add_stages(tracked, &mut clusters);
+        let of_clusters = readiness(tracked, problem, &clusters, has_closed);
+        let (status, reason, message) = self.readiness_of_rollout(tracked, &clusters, of_clusters);
         new.set_condition(value!({"type": "Ready", "status": status, "reason": reason, "message": message, "lastTransitionTime": now}));
         let paused = match pause::of_hub(&hub.snapshot) {
             Some(why) => Some(("HubWentBack", why)),
@@ -140,15 +147,23 @@ impl Engine {
         let hold = tracked.review.hold.as_ref();
         status.set("held", hold.map(|it| value!({"id": &it.id, "copies": it.copies, "remaining": it.remaining})));
         status.set("clusters", (!clusters.is_empty()).then_some(clusters));
+        self.describe_placement(policy, &mut new);
+        self.describe_rollout(tracked, &mut new);
         new
+    }
+
+    /// Why one of a policy's entries cannot be followed, if that is so.
+    pub(super) fn refusal_of_rules(&self, policy: &ParsedPolicy) -> Option<String> {
+        self.problem(policy).filter(|problem| problem.phase == Phase::Failed).map(|problem| problem.message)
     }
 
     fn problem(&self, policy: &ParsedPolicy) -> Option<PolicyProblem> {
         let hub = &self.world.hub;
-        let blame = |(at, rule): (usize, &ResourceRule)| {
-            Some(format!("spec.resources[{at}]: {}", hub.resolve(policy, rule).err()?))
+        let blame = |rule: &ResourceRule| {
+            Some(format!("spec.resources[{}]: {}", rule.position, hub.resolve(policy, rule).err()?))
         };
-        if let Some(message) = policy.rules.iter().enumerate().find_map(blame) {
+        let withheld = || hub.withheld_from_release(policy).or_else(|| hub.withheld_dependency(policy));
+        if let Some(message) = policy.rules.iter().find_map(blame).or_else(withheld) {
             return Some(PolicyProblem { phase: Phase::Failed, reason: "Failed", message });
         }
         hub.missing_source(policy).map(|message| PolicyProblem {
@@ -168,17 +183,20 @@ impl Engine {
     ) {
         let policy = &tracked.policy;
         let name = &cluster.key().name;
+        let is_placed = self.world.hub.places(policy, cluster);
         if let Some(worker) = self.workers.get(name).filter(|worker| worker.absence().is_none()) {
             let mut leaving: Vec<_> =
                 worker.leaving.iter().filter(|(_, maker)| **maker == policy.uid).map(|(key, _)| key).collect();
-            leaving.retain(|key| !(tracked.selected.contains(key) && policy.selects_cluster(cluster)));
+            leaving.retain(|key| !(tracked.selected.contains(key) && is_placed));
             leaving.sort_unstable();
             for key in leaving {
                 totals.add(key, &worker.copy_status(key));
             }
         }
-        if policy.selects_cluster(cluster) {
-            tracked.selected.iter().for_each(|key| totals.add(key, &self.status_for(policy, key, name)));
+        if is_placed {
+            for key in self.keys_on(tracked, name) {
+                totals.add(key, &self.status_for(policy, key, name));
+            }
             if let Some(problem) = problem {
                 totals.note(problem.phase, || problem.message.clone());
             }
@@ -217,8 +235,10 @@ impl Engine {
     }
 
     fn status_for(&self, policy: &ParsedPolicy, key: &Key, cluster: &str) -> Cow<'_, CopyStatus> {
-        let first = self.world.sources.get(key).map(|source| &source.claim().policy);
-        let Some(first) = first.filter(|first| first.uid != policy.uid) else { return self.copy_status(key, cluster) };
+        let first = self.world.sources.get(key).map(|source| source.claim());
+        let Some(first) = first.filter(|first| !first.has_keeper(&policy.uid)).map(|first| &first.policy) else {
+            return self.copy_status(key, cluster);
+        };
         let rival = match self.world.hub.allows(&policy.author, "get", &first.key) {
             true => format!("the policy {:?}", first.key.name),
             false => "another policy".into(),

@@ -5,7 +5,11 @@
 mod claim;
 mod content;
 mod departures;
+mod dependencies;
 mod fate;
+mod release;
+mod roster;
+mod sharing;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -20,10 +24,16 @@ use roadstead_store::{Event, Key, Record, Scope, Snapshot, stored};
 pub(crate) use self::claim::{Audience, PolicyClaim};
 pub(crate) use self::content::{SourceDigest, is_written_by_hub};
 pub(crate) use self::departures::{Departures, is_drastic};
+use self::dependencies::UsersCache;
+pub(crate) use self::dependencies::{AS_DEPENDENCY, DEPENDENCIES, named_by};
 pub(crate) use self::fate::{Fate, Orphaned};
+pub(crate) use self::release::{AS_HOOK, AS_RELEASE, recorded_release};
+pub(crate) use self::roster::{Matching, RosterCache};
 use crate::fingerprint;
 use crate::kind::NAMESPACES;
+use crate::placing::{Availability, KnownPlacements};
 use crate::policy::{ParsedPolicy, ResourceRule};
+use crate::render::Variant;
 
 /// The hub at one revision.
 #[derive(Clone)]
@@ -31,6 +41,8 @@ pub(crate) struct HubView {
     pub api: Api,
     pub snapshot: Snapshot,
     pub catalog: Arc<Catalog>,
+    pub placements: Arc<KnownPlacements>,
+    users: UsersCache,
 }
 
 pub(crate) fn has_policies(snapshot: &Snapshot) -> bool {
@@ -48,19 +60,31 @@ pub(crate) fn is_member(cluster: &Record) -> bool {
     !cluster.is_deleting() && is_duplicate() != Some(true)
 }
 
-/// Whether a change of a Cluster can change which policies select it.
+/// Whether a change of a Cluster can change which policies select it, or may be placed on it.
 pub(crate) fn alters_membership(event: &Event) -> bool {
-    match (&event.previous, &event.current) {
-        (Some(old), Some(new)) => {
-            (old.uid(), is_member(old)) != (new.uid(), is_member(new)) || old.labels().ne(new.labels())
-        }
+    differ_in_membership(event.previous.as_ref(), event.current.as_ref())
+}
+
+fn differ_in_membership(old: Option<&Record>, new: Option<&Record>) -> bool {
+    let terms = |cluster: &Record| {
+        let Availability { is_cordoned, is_draining, .. } = Availability::of(cluster);
+        (is_member(cluster), is_cordoned, is_draining)
+    };
+    match (old, new) {
+        (Some(old), Some(new)) => old.uid() != new.uid() || terms(old) != terms(new) || old.labels().ne(new.labels()),
         _ => true,
     }
 }
 
 impl HubView {
     pub fn at(api: &Api, snapshot: Snapshot) -> Self {
-        Self { api: api.clone(), snapshot, catalog: api.catalog() }
+        Self {
+            api: api.clone(),
+            snapshot,
+            catalog: api.catalog(),
+            placements: Arc::default(),
+            users: UsersCache::default(),
+        }
     }
 
     pub fn now(api: &Api) -> Self {
@@ -132,7 +156,16 @@ impl HubView {
 
     /// The objects that a policy may select, some perhaps twice.
     pub fn candidates<'a>(&'a self, policy: &'a ParsedPolicy) -> impl Iterator<Item = Record> + 'a {
-        policy.rules.iter().flat_map(|rule| self.candidates_of(policy, rule))
+        self.listed_candidates(policy).flat_map(|record| {
+            let dependencies = self.dependencies_to_take(policy, &record);
+            std::iter::once(record).chain(dependencies)
+        })
+    }
+
+    /// The candidates for which a policy has an entry.
+    fn listed_candidates<'a>(&'a self, policy: &'a ParsedPolicy) -> impl Iterator<Item = Record> + 'a {
+        let of_releases = policy.releases.iter().flat_map(|rule| self.release_candidates(policy, rule));
+        policy.rules.iter().flat_map(|rule| self.candidates_of(policy, rule)).chain(of_releases)
     }
 
     fn candidates_of<'a>(
@@ -153,32 +186,57 @@ impl HubView {
         self.snapshot.scan(&Scope::resource(CLUSTERS), None).filter(is_member)
     }
 
-    /// The member Clusters that a policy selects.
+    /// The member Clusters that a policy is placed on, by name.
     pub fn clusters(&self, policy: &ParsedPolicy) -> Vec<Record> {
-        self.members().filter(|cluster| policy.selects_cluster(cluster)).collect()
+        self.placed(policy).clusters.iter().filter_map(|name| self.cluster(name)).cloned().collect()
     }
 
     /// A fingerprint of all that a source's copies are made from.
     pub fn inputs(&self, source: &Record, claim: &PolicyClaim) -> Str {
-        let clusters = self.clusters(&claim.policy);
+        let clusters = self.destinations(claim);
+        let of_variants = self.variant_inputs(claim, &clusters);
         let generation = claim.policy.generation.to_string();
         let of_clusters = clusters.iter().flat_map(|it| it.labels().flat_map(<[_; 2]>::from).chain([it.uid()]));
         fingerprint::of(
-            [&*SourceDigest::of(source).fingerprint, &*claim.policy.uid, &*generation].into_iter().chain(of_clusters),
+            [&*SourceDigest::of(source).fingerprint, &*claim.policy.uid, &*generation]
+                .into_iter()
+                .chain(of_clusters)
+                .chain(of_variants.as_deref()),
         )
+    }
+
+    /// What the hub's rights and its other policies decide about one cluster's copy.
+    pub fn variant(&self, claim: &PolicyClaim, cluster: &Record) -> Variant {
+        let keeper = self.keeper_on(claim, cluster);
+        let policy = &claim.keeper(keeper).policy;
+        Variant { keeper, reads_cluster: policy.has_expressions() && self.allows(&policy.author, "get", cluster.key()) }
+    }
+
+    /// A fingerprint of what copies are made from only if they have sharers or expressions.
+    fn variant_inputs(&self, claim: &PolicyClaim, clusters: &[Record]) -> Option<Str> {
+        if claim.sharers.is_empty() && !claim.policy.has_expressions() {
+            return None;
+        }
+        let of_sharers = claim.sharers.iter().map(|it| format!("{} {}", it.policy.uid, it.policy.generation));
+        let of_clusters = clusters.iter().map(|cluster| {
+            let Variant { keeper, reads_cluster } = self.variant(claim, cluster);
+            let readable = stored::cached(cluster).ok().filter(|_| reads_cluster);
+            format!("{keeper} {:?}", readable.map(|it| fingerprint::of_value(it.at("metadata.annotations"))))
+        });
+        Some(fingerprint::of(of_sharers.chain(of_clusters)))
     }
 
     /// How many copies a policy calls for.
     pub fn copies_wanted(&self, policy: &ParsedPolicy) -> usize {
         let follows =
-            |source: &Record| !source.is_deleting() && self.claim(source).is_some_and(|it| it.policy.uid == policy.uid);
+            |source: &Record| !source.is_deleting() && self.claim(source).is_some_and(|it| it.has_keeper(&policy.uid));
         let sources: HashSet<_> = self.candidates(policy).filter(follows).map(|it| it.key().clone()).collect();
         sources.len() * self.clusters(policy).len()
     }
 
     /// The first rule of a policy that names an object which it cannot have, and why not.
     pub fn missing_source(&self, policy: &ParsedPolicy) -> Option<String> {
-        policy.rules.iter().enumerate().filter(|(_, rule)| !rule.name.is_empty()).find_map(|(at, rule)| {
+        let named = policy.rules.iter().filter(|rule| !rule.name.is_empty()).find_map(|rule| {
             let resource = self.resolve(policy, rule).ok()?;
             let why = match self.snapshot.find(&resource.stored_as, &policy.key.namespace, &rule.name) {
                 None => "does not exist",
@@ -187,8 +245,9 @@ impl HubView {
                 Some(source) if SourceDigest::of(source).is_generated => "is the hub's own, and so is not propagated",
                 Some(_) => return None,
             };
-            Some(format!("spec.resources[{at}]: the {} {:?} {why}", rule.kind, rule.name))
-        })
+            Some(format!("spec.resources[{}]: the {} {:?} {why}", rule.position, rule.kind, rule.name))
+        });
+        named.or_else(|| self.missing_release(policy))
     }
 
     /// Whether a user may do this to the object under a key, or with an empty name to its collection.
@@ -197,6 +256,11 @@ impl HubView {
             let target = Target::new(resource.clone(), &key.namespace, &key.name);
             self.api.allows(user, &target.attributes(verb))
         })
+    }
+
+    /// Whether a user may read the object under a key, by its name or in a list.
+    pub fn may_read(&self, user: &User, key: &Key) -> bool {
+        self.allows(user, "get", key) || self.allows(user, "list", &Key::new(&key.resource, &key.namespace, ""))
     }
 
     /// Whether a user may know of a cluster: they may reach it, or read its Cluster.

@@ -6,8 +6,21 @@ required: [spec]
 properties:
   spec:
     type: object
-    description: How to reach the member, and as whom. It has either kubeconfigSecret or virtualCluster.
+    description: How to reach the member, and as whom. It has one of kubeconfigSecret, agent and virtualCluster.
     properties:
+      agent:
+        type: object
+        description: The member is reached through the tunnel that its agent opens to the hub.
+        properties:
+          credentialHash:
+            type: string
+            description: >-
+              The hash of the agent's credential, as roadstead join --agent writes it. Changing or removing it revokes the
+              credential, and ends the tunnel.
+          credentialLifetimeSeconds:
+            type: integer
+            format: int64
+            description: How long the credential is good for after its last renewal. The default is 90 days.
       kubeconfigSecret:
         type: object
         description: The Secret whose key kubeconfig leads to the member. Changes to it take effect at once.
@@ -28,6 +41,10 @@ properties:
           Caller (the default) impersonates each caller, so that the member decides what they may do. Shared uses the
           credential as it is, and the hub's RBAC decides.
       paused: {type: boolean, description: Stops propagation's writes to the member. Callers still reach it.}
+      unschedulable: {type: boolean, description: No policy is newly placed on the member. Those that are there stay.}
+      drain:
+        type: boolean
+        description: Policies leave the member if they can move. It needs unschedulable, and is cleared when that is.
   status:
     type: object
     description: What the hub has found out.

@@ -1,13 +1,16 @@
 //! A hub with two members.
 
+mod agent;
 mod bodies;
 mod bulk;
 mod failures;
 mod grants;
 mod identity;
+mod k9s;
 mod lagging;
 mod last_seen;
 mod members;
+mod profiles;
 mod proxy;
 mod reading;
 mod replaced;

@@ -6,7 +6,10 @@ mod brakes;
 mod change_sets;
 mod claims;
 mod deletion;
+mod dependencies;
+mod draining;
 mod going_back;
+mod helm_release;
 mod living;
 mod model;
 mod on_the_hub;
@@ -15,9 +18,12 @@ mod placement;
 mod plan;
 mod readiness;
 mod real_member;
+mod rehearsal;
 mod removal;
 mod rights;
+mod stages;
 mod status;
+mod values;
 
 use crate::harness::{CLUSTERS, Client, Endpoint, Reply, Server, Value, eventually, eventually_some, value};
 

@@ -63,9 +63,8 @@ const OTHER_DOCUMENTS: &[(&str, &str)] = &[
     ),
     (
         "the record beside a VirtualCluster, the upload of an import, and Helm's record of a release",
-        "establishedBy idle.lastWrite idle.setup idle.until importStage imported importing finished manifest",
+        "establishedBy idle.lastWrite idle.setup idle.until importStage imported importing finished manifest hooks",
     ),
-    ("the field by which an imported pod differs from its made-up predecessor", "spec.changed"),
     ("the Gateway API, for which waits have rules", "spec.parentRefs sectionName status.parents ancestors ancestorRef"),
     (
         "query parameters",
@@ -79,10 +78,13 @@ const OTHER_DOCUMENTS: &[(&str, &str)] = &[
         "gapsUntil previous redacted contents history keys",
     ),
     ("the fleet's bookkeeping records", "base fields lines"),
+    ("the record of the key that signs an agent's credentials", "issued"),
+    ("ClusterProfile", "spec.clusterManager.name spec.displayName status.properties status.version.kubernetes"),
     (
         "propagation's bookkeeping records",
         "began cause clusterUID ending inputs origin policy reached runsOnce shares since sourceUID standing",
     ),
+    ("the records of revisions and rollouts", "arrival bytes content done moved rolledBack sources staged approved"),
     (
         "the paths that kube-apiserver names in its errors, although no such field exists",
         "cephFS conversion.conversionReviewVersions conversion.webhookClientConfig deviceID initiatorname
@@ -93,7 +95,7 @@ const OTHER_DOCUMENTS: &[(&str, &str)] = &[
     ("field selectors that are not the path of their field", "spec.host status.successful"),
     (
         "no document: words that share a list with others that happen to be the names of fields",
-        "api applet array boolean componentstatuses definition deletecollection dns double fs integer jobs.batch method
+        "api applet array boolean componentstatuses configmaps definition deletecollection dns double fs integer jobs.batch method
          mutating nodes plugin targets tcp uint windows",
     ),
 ];
