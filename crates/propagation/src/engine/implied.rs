@@ -47,10 +47,9 @@ impl Implied {
             && annotations(&event.previous) != annotations(&event.current)
     }
 
-    /// The policies whose hooks an event may change, because one of Helm's records has come or gone.
+    /// The policies whose hooks an event may change, because it is about one of Helm's records.
     pub fn policies_concerned(&self, event: &Event) -> &[Key] {
-        let comes_or_goes = event.previous.is_none() || event.current.is_none();
-        let release = recorded_release(event.record()).filter(|_| comes_or_goes);
+        let release = recorded_release(event.record());
         let policies = release.and_then(|name| self.by_release.get(&(event.key().namespace.clone(), name.into())));
         policies.map_or(&[], Vec::as_slice)
     }

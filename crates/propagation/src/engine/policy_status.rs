@@ -15,7 +15,6 @@ use super::{Engine, EngineMessage};
 use crate::copy_status::{CopyStatus, Phase};
 use crate::ledger::Entry;
 use crate::metrics::Counts;
-use crate::pause;
 use crate::policy::{ParsedPolicy, ResourceRule};
 
 /// What a policy's objects come to on one cluster.
@@ -126,7 +125,7 @@ impl Engine {
         let of_clusters = readiness(tracked, problem, &clusters, has_closed);
         let (status, reason, message) = self.readiness_of_rollout(tracked, &clusters, of_clusters);
         new.set_condition(value!({"type": "Ready", "status": status, "reason": reason, "message": message, "lastTransitionTime": now}));
-        let paused = match pause::of_hub(&hub.snapshot) {
+        let paused = match hub.went_back() {
             Some(why) => Some(("HubWentBack", why)),
             None => policy.is_paused.then(|| ("Paused", "spec.paused is set".into())),
         };
@@ -165,6 +164,10 @@ impl Engine {
         let withheld = || hub.withheld_from_release(policy).or_else(|| hub.withheld_dependency(policy));
         if let Some(message) = policy.rules.iter().find_map(blame).or_else(withheld) {
             return Some(PolicyProblem { phase: Phase::Failed, reason: "Failed", message });
+        }
+        // The clusters of a policy that is rolled back have a whole revision, whatever the hub lacks.
+        if hub.governing(policy).is_some_and(|state| state.is_rolled_back) {
+            return None;
         }
         hub.missing_source(policy).map(|message| PolicyProblem {
             phase: Phase::Pending,

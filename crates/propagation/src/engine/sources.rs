@@ -15,7 +15,7 @@ use crate::copy_status::Phase;
 use crate::hub::{Audience, HubView, PolicyClaim, SourceDigest};
 use crate::ledger::{Placement, Shares};
 use crate::policy::ParsedPolicy;
-use crate::render::{RenderInputs, RenderedSource};
+use crate::render::{Desired, RenderInputs, RenderedSource};
 
 /// An object that a policy selects.
 pub(super) struct Source {
@@ -78,6 +78,11 @@ impl Source {
     /// How many of its copies a policy keeps.
     pub fn copies_kept_by(&self, policy_uid: &str) -> usize {
         self.clusters.iter().filter(|cluster| self.claim_on(cluster).policy.uid == policy_uid).count()
+    }
+
+    /// Its desired copy on a cluster, if that has been made.
+    pub fn copy_for(&self, cluster: &str) -> Option<&Desired> {
+        self.rendered.as_ref()?.as_ref().ok()?.copies.get(cluster)?.as_deref().ok()
     }
 
     pub fn goes_to(&self, cluster: &str) -> bool {

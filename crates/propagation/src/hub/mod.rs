@@ -27,7 +27,7 @@ pub(crate) use self::departures::{Departures, is_drastic};
 use self::dependencies::UsersCache;
 pub(crate) use self::dependencies::{AS_DEPENDENCY, DEPENDENCIES, named_by};
 pub(crate) use self::fate::{Fate, Orphaned};
-pub(crate) use self::release::{AS_HOOK, AS_RELEASE, recorded_release};
+pub(crate) use self::release::{AS_HOOK, AS_RELEASE, OtherRun, Verdict, recorded_release};
 pub(crate) use self::roster::{Matching, RosterCache};
 use crate::fingerprint;
 use crate::kind::NAMESPACES;

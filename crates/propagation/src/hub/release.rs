@@ -15,7 +15,9 @@ use roadstead_model::{Str, Value, json};
 use roadstead_store::{Key, Record, Scope, stored};
 
 use super::{HubView, SourceDigest};
+use crate::copy::ObservedCopy;
 use crate::policy::{ParsedPolicy, ReleaseRule};
+use crate::timeline::Signature;
 
 /// What the ledger has in place of a label selector for an object of a release, and for a hook of one.
 pub(crate) const AS_RELEASE: &str = "(release)";
@@ -45,12 +47,60 @@ pub(crate) fn recorded_release(record: &Record) -> Option<&str> {
     record.label("name").filter(|_| is_record)
 }
 
+/// A hook that Helm has started for one version of a release. Tests are not counted, as they come after the fact.
+#[derive(Clone)]
+pub(crate) struct HookRun {
+    pub kind: Str,
+    pub name: Str,
+    /// What Helm says of a hook that it deletes when it fails, so that no copy is left to tell.
+    pub verdict: Option<Verdict>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Verdict {
+    Outstanding,
+    Failed,
+}
+
+impl HookRun {
+    /// The record of a rollback repeats the runs of the version that it returns to. Both times are by Helm's clock.
+    fn read(release: &Value, hook: &Value) -> Option<Self> {
+        let time = |value: &Value| value.str().parse::<Timestamp>().ok();
+        let run = &hook["last_run"];
+        let is_test = hook["events"].strs().all(|event| event == "test");
+        if is_test || time(&run["started_at"])? < time(&release["info"]["last_deployed"])? {
+            return None;
+        }
+        let verdict = match run["phase"].str() {
+            _ if !hook["delete_policies"].strs().any(|policy| policy == "hook-failed") => None,
+            "Running" => Some(Verdict::Outstanding),
+            "Failed" => Some(Verdict::Failed),
+            _ => None,
+        };
+        Some(Self { kind: hook["kind"].str().into(), name: hook["name"].str().into(), verdict })
+    }
+}
+
+/// When the hub made a copy for another hook than the one of that name which it has now.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum OtherRun {
+    Earlier,
+    /// In a future that the hub has lost.
+    Later,
+}
+
+/// Whether a hook of this resource is work that is run, and cannot be changed afterwards.
+fn is_run(resource: &str) -> bool {
+    matches!(resource, "jobs.batch" | "pods")
+}
+
 /// The [digest](Record::digest) of one of Helm's records.
 #[derive(Default)]
 struct RecordedHooks {
     created: Option<Timestamp>,
     /// The kind and the name of each hook.
     hooks: HashSet<(Str, Str)>,
+    runs: Vec<HookRun>,
 }
 
 impl RecordedHooks {
@@ -70,7 +120,8 @@ impl RecordedHooks {
         GzDecoder::new(&*packed).take(limit).read_to_end(&mut text).ok()?;
         let release = json::parse(&text).ok()?.value;
         let hooks = release["hooks"].items().iter().map(|hook| (hook["kind"].str().into(), hook["name"].str().into()));
-        Some(Self { created: object.at("metadata.creationTimestamp").time(), hooks: hooks.collect() })
+        let runs = release["hooks"].items().iter().filter_map(|hook| HookRun::read(&release, hook)).collect();
+        Some(Self { created: object.at("metadata.creationTimestamp").time(), hooks: hooks.collect(), runs })
     }
 }
 
@@ -107,11 +158,38 @@ impl HubView {
         let Some(resource) = self.catalog.stored_as(&hook.key().resource) else { return false };
         let id = (Str::from(&*resource.form.kind), hook.key().name.clone());
         // A Job that an uninstalled release of this name has left behind, perhaps to wipe its data, must not run again.
-        let runs = matches!(resource.stored_as.as_str(), "jobs.batch" | "pods");
+        let runs = is_run(&resource.stored_as);
         self.records_of(rule).any(|record| {
             let recorded = RecordedHooks::of(&record);
             recorded.hooks.contains(&id) && (!runs || recorded.created <= SourceDigest::of(hook).created)
         })
+    }
+
+    /// The hooks of the newest version of each of a policy's releases. What an earlier one has left behind says nothing
+    /// about the present sources.
+    pub fn hook_runs(&self, policy: &ParsedPolicy) -> Vec<HookRun> {
+        let version = |record: &Record| record.label("version").and_then(|it| it.parse::<u64>().ok());
+        let mut runs = Vec::new();
+        for rule in &policy.releases {
+            let Some(newest) = self.records_of(rule).max_by_key(version) else { continue };
+            // The records of another namespace are not for the policy's readers.
+            let is_near = rule.namespace == policy.key.namespace;
+            let told = |run: &HookRun| HookRun { verdict: run.verdict.filter(|_| is_near), ..run.clone() };
+            runs.extend(RecordedHooks::of(&newest).runs.iter().map(told));
+        }
+        runs
+    }
+
+    /// Whether a copy is one that the hub made for another run of a hook's Job or pod. Helm creates those anew each time.
+    pub fn other_run(&self, key: &Key, source_uid: &str, copy: &ObservedCopy) -> Option<OtherRun> {
+        let Signature::Valid(written) = &copy.signature else { return None };
+        if copy.marks.source_uid == source_uid || !copy.is_applied || !is_run(&key.resource) {
+            return None;
+        }
+        let hook = self.snapshot.get(key).filter(|it| it.uid() == source_uid && SourceDigest::of(it).is_hook)?;
+        let is_later = !written.is_in_past_of(&self.snapshot)
+            && SourceDigest::of(&hook).created?.as_second() <= written.time.as_second();
+        Some(if is_later { OtherRun::Later } else { OtherRun::Earlier })
     }
 
     fn records_of<'a>(&'a self, rule: &'a ReleaseRule) -> impl Iterator<Item = Record> + 'a {

@@ -1,7 +1,9 @@
 //! What would become of one copy, as its member says.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use roadstead_api::DeletionPropagation;
 use roadstead_fleet::Fleet;
 use roadstead_model::{Status, Str, User, Value, value};
@@ -10,12 +12,13 @@ use roadstead_store::Key;
 
 use crate::autoscaler::{self, Scaled};
 use crate::copy::ObservedCopy;
-use crate::hub::HubView;
+use crate::hub::{HubView, OtherRun};
 use crate::kind::{CRDS, RemoteKind};
 use crate::ledger::Entry;
 use crate::marks::{self, Marks};
 use crate::remote::{ApplyContent, CONFLICT, Ownership, Remote, SELF_CONFLICT, lacks_namespace};
 use crate::render::Desired;
+use crate::timeline::Signature;
 
 /// One source on one cluster, with what the hub would do about it.
 pub(super) struct PlannedCopy {
@@ -33,6 +36,8 @@ pub(super) enum PlannedAction {
         desired: Arc<Desired>,
         source_uid: Str,
         adopts: bool,
+        /// Whether a copy stays as it is if a later state of the hub has written it.
+        spares_newer: bool,
     },
     /// A new copy, once that of a deleted source of the same name has gone.
     Succeed(Arc<Desired>),
@@ -89,8 +94,8 @@ impl PlannedCopy {
         let remote = Remote { dry_run: true, ..Remote::new(hub, fleet, &member, user, &self.kind, &self.key) };
         let answer = async {
             match &self.planned {
-                PlannedAction::Write { desired, source_uid, adopts } => {
-                    self.deliver(asker, &remote, desired, source_uid, *adopts).await
+                PlannedAction::Write { desired, source_uid, adopts, spares_newer } => {
+                    self.deliver(asker, &remote, desired, source_uid, *adopts, *spares_newer).await
                 }
                 PlannedAction::Succeed(desired) => {
                     let content =
@@ -134,6 +139,7 @@ impl PlannedCopy {
         desired: &Arc<Desired>,
         source_uid: &str,
         adopts: bool,
+        spares_newer: bool,
     ) -> Answer {
         let hub = asker.hub;
         let entry = Entry::find(&hub.snapshot, &self.key, remote.member.id());
@@ -141,6 +147,10 @@ impl PlannedCopy {
         let Some(live) = remote.get().await? else {
             if entry.is_some_and(|entry| entry.runs_once && entry.is_copy() && entry.source_uid == source_uid) {
                 return Ok(Some(value!({"action": "Keep"})));
+            }
+            // Work that has been deleted is not started for an old revision's sake.
+            if desired.runs_once && hub.snapshot.get(&self.key).is_none_or(|it| it.uid() != source_uid) {
+                return Ok(None);
             }
             let object = remote.to_apply(&content, None);
             let has_crd = || hub.snapshot.find(CRDS, "", &self.key.resource).and_then(|it| hub.claim(it)).is_some();
@@ -164,7 +174,17 @@ impl PlannedCopy {
             _ => {}
         }
         content.has_autoscaler = desired.replicas.is_some() && self.has_autoscaler(remote).await;
-        if ObservedCopy::read(&self.kind, &remote.signer, live.clone()).is_some_and(|copy| copy.is(&content)) {
+        let copy = ObservedCopy::read(&self.kind, &remote.signer, live.clone());
+        let other_run = copy.as_ref().and_then(|copy| hub.other_run(&self.key, source_uid, copy));
+        if other_run == Some(OtherRun::Earlier) {
+            let object = remote.to_apply(&content, None);
+            return Ok(Some(asker.write("Create", Value::Null, object.clone(), &object)));
+        }
+        let stays = |copy: ObservedCopy| {
+            let is_newer = matches!(&copy.signature, Signature::Valid(stamp) if !stamp.is_in_past_of(&hub.snapshot));
+            copy.is(&content) || (spares_newer && is_newer && copy.marks.digest != desired.digest)
+        };
+        if other_run == Some(OtherRun::Later) || copy.is_some_and(stays) {
             return Ok(Some(value!({"action": "Keep"})));
         }
         let object = remote.to_apply(&content, Some(&live));
@@ -203,6 +223,21 @@ fn manifest(mut object: Value) -> Value {
     object
 }
 
+/// Masks the labels and annotations into which an override has put one of a Secret's values.
+fn mask_metadata(states: [&mut Value; 2]) {
+    let encoded = states.iter().flat_map(|state| state["data"].entries().values()).map(Value::str);
+    let plain = encoded.clone().filter_map(|text| String::from_utf8(BASE64_STANDARD.decode(text).ok()?).ok());
+    let values: HashSet<String> = encoded.map(String::from).chain(plain).collect();
+    for state in states {
+        for path in ["metadata.labels", "metadata.annotations"] {
+            let entries = state.at_mut(path).and_then(Value::as_object_mut).into_iter().flat_map(|it| it.iter_mut());
+            for (_, text) in entries.filter(|(_, text)| values.contains(text.str())) {
+                *text = "***".into();
+            }
+        }
+    }
+}
+
 /// A change, without what servers and the hub note on a copy, and without a Secret's values.
 fn difference(action: &str, mut before: Value, mut after: Value) -> Value {
     let is_secret = [&before, &after].iter().any(|object| object["apiVersion"] == "v1" && object["kind"] == "Secret");
@@ -215,6 +250,9 @@ fn difference(action: &str, mut before: Value, mut after: Value) -> Value {
     }
     if before == after {
         return value!({"action": "Keep"});
+    }
+    if is_secret {
+        mask_metadata([&mut before, &mut after]);
     }
     for field in ["data", "stringData"].into_iter().filter(|_| is_secret) {
         let old = before[field].clone();

@@ -25,7 +25,7 @@ pub(crate) struct Place {
     pub health: Health,
 }
 
-/// How a cluster is. Only one that has been reached can be `Settled` or `Failed`.
+/// How a cluster is. Only one that has been reached can be `Settled`, or `Failed` for more than a hook.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Health {
     Settled,

@@ -11,7 +11,7 @@ use crate::engine::EngineWorld;
 use crate::engine::sources::Source;
 use crate::hub::{AS_HOOK, PolicyClaim};
 use crate::ledger::Entry;
-use crate::rollout::{PolicyRevision, RolloutState, is_in_revisions};
+use crate::rollout::{PolicyRevision, Progress, RolloutState, is_in_revisions};
 use crate::timeline::Signature;
 
 #[derive(Default)]
@@ -126,6 +126,11 @@ impl KeptRevisions {
     /// have been taken in, and then knows of stages first.
     pub fn governs(&self, claim: &PolicyClaim) -> bool {
         is_in_revisions(claim) && (claim.policy.stages.is_some() || self.by_policy.contains_key(&claim.policy.uid))
+    }
+
+    /// Whether a policy's sources have yet to come through its stages, as while it is halted or rolled back.
+    pub fn is_incomplete(&self, policy_uid: &str) -> bool {
+        self.of(policy_uid).is_some_and(|it| it.state.progress != Progress::Over || it.state.is_rolled_back)
     }
 
     /// The sources of the revision that a policy keeps a cluster at.

@@ -13,7 +13,7 @@ use crate::engine::work_item::rank;
 use crate::hub::{Audience, PolicyClaim};
 use crate::ledger::{Entry, Placement};
 use crate::policy::ParsedPolicy;
-use crate::rollout::{PolicyRevision, RolloutState};
+use crate::rollout::{PolicyRevision, Progress, RolloutState};
 
 impl Engine {
     /// Follows an edit of these policies. If `is_everything`, the caller has the workers look at all their copies.
@@ -48,6 +48,7 @@ impl Engine {
         let mut old = self.world.kept.remove(uid);
         let former = old.as_ref().map(|old| Former {
             id: old.state.id.clone(),
+            is_over: old.state.progress == Progress::Over,
             numbers: old.numbers.clone(),
             keys: old.keys().cloned().collect(),
         });
@@ -129,6 +130,9 @@ impl Engine {
         if former.is_none() && governed.is_none() {
             return;
         }
+        // The end of a rollout lets the claims go that it has dropped, on clusters that it has reached long before.
+        let is_over = governed.is_some_and(|it| it.state.progress == Progress::Over);
+        let concerns_all = concerns_all || former.as_ref().is_some_and(|former| former.is_over != is_over);
         let unmoved: HashSet<Str> = match former.as_ref().zip(governed) {
             Some((former, governed)) if !concerns_all && former.id == governed.state.id => {
                 let same = governed.numbers.iter().filter(|(name, number)| former.numbers.get(*name) == Some(number));
@@ -176,6 +180,7 @@ impl Engine {
 /// What the workers have followed of a policy.
 struct Former {
     id: Str,
+    is_over: bool,
     numbers: HashMap<Str, Option<i64>>,
     keys: Vec<Key>,
 }

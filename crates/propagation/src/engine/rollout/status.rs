@@ -15,6 +15,7 @@ use crate::engine::trace::{self, Notice};
 use crate::policy::ParsedPolicy;
 use crate::rollout::{
     DRAFTING, HALTED, PolicyRevision, Progress, ROLLED_BACK, RolloutState, Step, Waiting, content_of, edition_of,
+    is_in_revisions,
 };
 
 /// The condition by which Helm and Flux stop waiting.
@@ -90,7 +91,11 @@ impl Engine {
         let is_leaving = |key: &Key| self.workers.get(cluster).is_some_and(|worker| worker.leaving.contains_key(key));
         let is_beside =
             |key: &&Key| !kept.contains_key(*key) && (!self.world.does_without(uid, key, cluster) || is_leaving(key));
-        kept.keys().chain(tracked.selected.iter().filter(is_beside)).collect()
+        // A rollback is not judged by the hooks of the release that it has left.
+        let is_rolled_back = self.world.kept.of(uid).is_some_and(|governed| governed.state.is_rolled_back);
+        let is_hook = |key: &Key| self.world.sources.get(key).is_some_and(|source| !is_in_revisions(source.claim()));
+        let beside = tracked.selected.iter().filter(is_beside).filter(|key| !(is_rolled_back && is_hook(key)));
+        kept.keys().chain(beside).collect()
     }
 
     /// Gives the entries of `status.clusters` their stages and revisions.

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use roadstead_model::Value;
-use roadstead_store::Key;
+use roadstead_api::DeletionPropagation;
+use roadstead_model::{Str, Value};
+use roadstead_store::{Key, Txn};
 
 use super::MemberWorker;
 use super::next_action::NextAction;
@@ -15,8 +16,9 @@ use crate::engine::EngineWorld;
 use crate::engine::informer::CacheState;
 use crate::engine::sources::Source;
 use crate::engine::work_item::CopyGoal;
+use crate::hub::OtherRun;
 use crate::kind::{CRDS, NAMESPACES, RemoteKind};
-use crate::ledger::{Arrival, Entry, Origin};
+use crate::ledger::{Arrival, Entry, Order, Origin};
 use crate::remote::ApplyContent;
 use crate::render::Desired;
 use crate::timeline::Signature;
@@ -61,10 +63,22 @@ impl MemberWorker {
             revision: stored.as_ref().and_then(|stored| stored.revision),
             ..Entry::new(key, &source.uid, &rendered.kind, &self.member, &policy.uid)
         };
-        if let Some(entry) = copy.as_ref().map(|copy| entry_for(copy, source, stored.as_deref(), &fresh))
-            && stored.as_deref() != Some(&entry)
-        {
-            return NextAction::record(&entry);
+        if let Some(copy) = &copy {
+            let other_run = world.hub.other_run(key, &source.uid, copy);
+            if other_run == Some(OtherRun::Earlier) {
+                return order_away(world, source, &informer.kind, copy, stored.as_deref(), &fresh);
+            }
+            let mut entry = entry_for(copy, source, stored.as_deref(), &fresh);
+            if other_run.is_some() {
+                // It stands in for the run that it has followed, and goes when Helm deletes that.
+                entry.origin = Origin::Adopted;
+            }
+            if stored.as_deref() != Some(&entry) {
+                return NextAction::record(&entry);
+            }
+            if other_run.is_some() {
+                return NextAction::Wait(CopyStatus::current(copy.clone()));
+            }
         }
         let desired = match rendered.copies.get(name) {
             Some(Ok(desired)) => desired,
@@ -195,6 +209,54 @@ impl MemberWorker {
             _ => Some("has yet to be written"),
         }
     }
+}
+
+/// Orders the removal of a hook's earlier run. Its source is gone, and a hub that has gone back in time has no order for it.
+fn order_away(
+    world: &EngineWorld,
+    hook: &Source,
+    kind: &Arc<RemoteKind>,
+    copy: &ObservedCopy,
+    stored: Option<&Entry>,
+    fresh: &Entry,
+) -> NextAction {
+    let source_uid = copy.marks.source_uid.clone();
+    let entry = Entry {
+        source_uid: source_uid.clone(),
+        uid: copy.uid.clone(),
+        origin: Origin::Adopted,
+        arrival: Arrival::Inherited,
+        ..fresh.clone()
+    };
+    let present = Order::find(&world.hub.snapshot, &fresh.source, &source_uid);
+    let is_ordered = present.as_ref().is_some_and(|order| order.covers(&fresh.cluster_uid));
+    if is_ordered && stored == Some(&entry) {
+        return NextAction::Wait(CopyStatus::pending("its former copy has yet to be removed"));
+    }
+
+    let mut txn = Txn::new();
+    entry.stage(&mut txn);
+    if !is_ordered {
+        // One order serves all the clusters, whose workers would otherwise take turns at writing it.
+        let claim = hook.claim_on(&fresh.cluster);
+        let destinations = world.hub.destinations(hook.claim());
+        let mut clusters: Vec<_> = destinations.iter().map(|cluster| Str::from(cluster.uid())).collect();
+        clusters.extend(present.iter().flat_map(|order| &order.clusters).chain([&fresh.cluster_uid]).cloned());
+        clusters.sort_unstable();
+        clusters.dedup();
+        let order = Order {
+            source: fresh.source.clone(),
+            source_uid,
+            kind: kind.clone(),
+            policy_uid: claim.policy.uid.clone(),
+            author: claim.policy.author.clone(),
+            clusters,
+            propagation: DeletionPropagation::Background,
+            is_due: true,
+        };
+        order.stage(&mut txn);
+    }
+    NextAction::Record(txn)
 }
 
 /// Whether these marks are on an object that the ledger knows as the member's own. A valid signature shows that the hub

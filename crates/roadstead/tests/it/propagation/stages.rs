@@ -4,7 +4,7 @@ use super::*;
 use crate::encryption::providers;
 use crate::harness::{Etcd, Scratch};
 
-const APP: &str = "/apis/roadstead.dev/v1/namespaces/shop/propagations/app";
+pub(super) const APP: &str = "/apis/roadstead.dev/v1/namespaces/shop/propagations/app";
 const SECRETS: &str = "/api/v1/namespaces/shop/secrets";
 
 fn gated() -> Value {
@@ -12,7 +12,7 @@ fn gated() -> Value {
 }
 
 #[track_caller]
-fn await_rollout(hub: &Endpoint, policy: &str, phase: &str) {
+pub(super) fn await_rollout(hub: &Endpoint, policy: &str, phase: &str) {
     eventually(&format!("the rollout is {phase}"), || {
         let policy = on(hub, policy);
         policy.at("status.observedGeneration").int() == policy.generation()
@@ -22,7 +22,7 @@ fn await_rollout(hub: &Endpoint, policy: &str, phase: &str) {
 
 /// Gives the policy `app` its stages once its first revision is everywhere, which spares a test the way through them.
 #[track_caller]
-fn add_stages(fleet: &Fleet) {
+pub(super) fn add_stages(fleet: &Fleet) {
     await_rollout(&fleet.hub, APP, "Complete");
     fleet.change(APP, value!({"spec": {"rollout": gated()}}));
     fleet.settle(APP);

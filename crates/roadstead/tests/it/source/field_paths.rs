@@ -63,7 +63,8 @@ const OTHER_DOCUMENTS: &[(&str, &str)] = &[
     ),
     (
         "the record beside a VirtualCluster, the upload of an import, and Helm's record of a release",
-        "establishedBy idle.lastWrite idle.setup idle.until importStage imported importing finished manifest hooks",
+        "establishedBy idle.lastWrite idle.setup idle.until importStage imported importing finished manifest hooks
+         delete_policies events info.last_deployed last_run started_at",
     ),
     ("the Gateway API, for which waits have rules", "spec.parentRefs sectionName status.parents ancestors ancestorRef"),
     (
@@ -78,7 +79,7 @@ const OTHER_DOCUMENTS: &[(&str, &str)] = &[
         "gapsUntil previous redacted contents history keys",
     ),
     ("the fleet's bookkeeping records", "base fields lines"),
-    ("the record of the key that signs an agent's credentials", "issued"),
+    ("the record of the key that signs an agent's credentials", "expiredBefore issued revoked"),
     ("ClusterProfile", "spec.clusterManager.name spec.displayName status.properties status.version.kubernetes"),
     (
         "propagation's bookkeeping records",
