@@ -52,8 +52,18 @@ impl HubView {
     }
 
     /// Whether some of these copies were deselected by what looks like a typo: the policy has an entry for their kind
-    /// that selects nothing at all, and their source is still there.
+    /// that selects nothing at all, and their source is still there. Or their cluster has the policy's data, or keeps
+    /// the policy and a workload that uses them.
     pub fn looks_like_typo(&self, policy: &ParsedPolicy, deselected: &[Arc<Entry>]) -> bool {
+        let placed = self.placed(policy);
+        if deselected.iter().any(|entry| placed.keeps_place_of(&entry.cluster)) {
+            return true;
+        }
+        let is_placed = |entry: &Entry| self.cluster_of(entry).is_some_and(|cluster| self.places(policy, cluster));
+        if deselected.iter().any(|entry| !entry.outlasts_selection() && is_placed(entry) && self.is_still_needed(entry))
+        {
+            return true;
+        }
         let has_lost_source = |rule: &&ResourceRule| {
             let is_unselected =
                 |entry: &Entry| self.snapshot.get(&entry.source).is_some_and(|it| self.claim(&it).is_none());

@@ -9,7 +9,7 @@ use roadstead_kinds::core::pod::references::names_in;
 use roadstead_model::{Str, Value};
 use roadstead_store::{Key, Record, Scope, stored};
 
-use super::{HubView, SourceDigest};
+use super::{Fate, HubView, SourceDigest};
 use crate::ledger::{Entry, EntryState};
 use crate::policy::ParsedPolicy;
 
@@ -161,6 +161,18 @@ impl HubView {
             && self.grounds(policy, record).is_none();
         let name = &record.key().name;
         is_withheld.then(|| format!("the Secret {name:?} has the key kubeconfig, so it needs an entry of its own"))
+    }
+
+    /// Whether a copy is named by a workload that is to stay on the same member.
+    pub(super) fn is_still_needed(&self, copy: &Entry) -> bool {
+        if !DEPENDENCIES.contains(&copy.source.resource.as_str()) {
+            return false;
+        }
+        let stays = |workload: &Record| {
+            Entry::find(&self.snapshot, workload.key(), &copy.member)
+                .is_some_and(|it| it.is_copy() && !it.ending.is_set() && matches!(self.fate(&it), Fate::Wanted))
+        };
+        self.users_in(&copy.source.namespace).get(&copy.source).is_some_and(|users| users.iter().any(stays))
     }
 
     /// Whether the member of a dependency's copy has a copy of a workload that names it.

@@ -3,6 +3,7 @@
 
 mod change;
 mod rehearsal;
+mod revisions;
 mod scope;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -18,9 +19,10 @@ use roadstead_store::{Key, Record};
 
 use self::change::{Asker, PlannedAction, PlannedCopy};
 use self::rehearsal::Rehearsed;
+use self::revisions::{KeptPolicies, Revisions};
 use self::scope::{Questions, Rendering};
 use crate::hub::{Fate, HubView, Orphaned, is_drastic};
-use crate::kind::{CRDS, NAMESPACES, RemoteKind};
+use crate::kind::{CRDS, NAMESPACES, RemoteKind, holds_data};
 use crate::ledger::{Entry, EntryState};
 use crate::policy::ParsedPolicy;
 
@@ -35,6 +37,8 @@ struct Preview<'a> {
     call: &'a Call,
     before: HubView,
     after: HubView,
+    kept_before: Revisions,
+    kept_after: Revisions,
     /// The keys of the objects that the caller has sent.
     applied: BTreeSet<Key>,
     /// By the uid of a policy, whether its deselected copies would be held.
@@ -61,6 +65,8 @@ pub(crate) async fn answer(api: &Api, fleet: &Fleet, call: &Call, mut spec: Valu
     let keys = written.iter().map(|record| record.key().clone()).collect();
     let mut preview = Preview {
         call,
+        kept_before: Revisions::of(&before),
+        kept_after: Revisions::of(&after),
         before,
         after,
         applied: keys,
@@ -72,7 +78,8 @@ pub(crate) async fn answer(api: &Api, fleet: &Fleet, call: &Call, mut spec: Valu
     preview.add_dependencies(&written);
     applied.iter().for_each(|record| preview.remark_on(record));
 
-    let policies = preview.policies(&written, spec["all"].is_true());
+    let mut policies = preview.policies(&written, spec["all"].is_true());
+    policies.extend(preview.ended_rollbacks(&written));
     for key in preview.keys(&policies, spec["all"].is_true()) {
         for question in preview.questions(&key).await {
             if questions.is_chosen([&preview.before, &preview.after], &question.cluster) {
@@ -137,13 +144,28 @@ impl Preview<'_> {
         versions().filter_map(|record| ParsedPolicy::of(&record)).chain(others).collect()
     }
 
-    /// The applied objects, and those that these policies select or have copies of.
-    fn keys(&self, policies: &[Arc<ParsedPolicy>], all: bool) -> BTreeSet<Key> {
+    /// The policies whose rollback the change ends. All their sources go out then, and not only the written ones.
+    fn ended_rollbacks(&mut self, written: &[Record]) -> Vec<Arc<ParsedPolicy>> {
+        let namespaces: BTreeSet<_> = written.iter().map(|record| &record.key().namespace).collect();
+        let mut ended = Vec::new();
+        for namespace in namespaces {
+            let (before, after) = (self.kept_before.in_namespace(namespace), self.kept_after.in_namespace(namespace));
+            let gone = before.all().filter(|it| it.state.is_rolled_back && after.get(&it.policy.uid).is_none());
+            ended.extend(gone.map(|it| it.policy.clone()));
+        }
+        ended
+    }
+
+    /// The applied objects, and those that these policies select, have copies of or keep in revisions.
+    fn keys(&mut self, policies: &[Arc<ParsedPolicy>], all: bool) -> BTreeSet<Key> {
         let hub = &self.before;
         let mut keys = self.applied.clone();
         for policy in policies {
             keys.extend(hub.candidates(policy).map(|record| record.key().clone()));
             keys.extend(Entry::of_policy(&hub.snapshot, &policy.uid).map(|entry| entry.source.clone()));
+            if let Some(kept) = self.kept_after.in_namespace(&policy.key.namespace).get(&policy.uid) {
+                keys.extend(kept.keys().into_iter().cloned());
+            }
         }
         if all {
             keys.extend(Entry::all(&hub.snapshot).map(|entry| entry.source.clone()));
@@ -186,7 +208,12 @@ impl Preview<'_> {
         let mut notes = Vec::new();
         match ParsedPolicy::of(record) {
             Some(policy) => self.has_broken_policy |= self.remark_on_policy(&policy, &mut notes),
-            None if key.resource == CLUSTERS => notes.extend(hub.drain_remarks(&self.call.user, record)),
+            None if key.resource == CLUSTERS => {
+                for (policy, obstacle) in hub.staying_on(&self.call.user, record) {
+                    self.has_broken_policy |= obstacle.needs_attention();
+                    notes.push(format!("{policy} stays: {obstacle}"));
+                }
+            }
             None if key.resource == NAMESPACES => {}
             None if hub.claim(record).is_some_and(|claim| self.may("get", &claim.policy.key)) => {}
             None if self.sees_everything() => notes.push("no policy selects it".into()),
@@ -236,55 +263,85 @@ impl Preview<'_> {
         is_broken
     }
 
+    /// Says why the clusters do not simply get an object as the hub has it. `selector` is the policy that it follows.
+    fn remark_on_rollouts(&mut self, key: &Key, selector: Option<&Arc<ParsedPolicy>>, kept: &KeptPolicies) {
+        for policy in selector.into_iter().chain(kept.with(key).iter().map(|it| &it.policy)) {
+            if self.may("get", &policy.key) && self.remarked.insert(policy.uid.clone()) {
+                self.notes.extend(match kept.get(&policy.uid) {
+                    Some(kept) => kept.note(),
+                    None => self.after.rollout_note(policy),
+                });
+            }
+        }
+        for kept in kept.with(key) {
+            if self.may("get", &kept.policy.key) {
+                self.notes.extend(kept.outlook(key));
+            }
+        }
+    }
+
     /// What to ask the clusters that an object goes to, or went to.
     async fn questions(&mut self, key: &Key) -> Vec<PlannedCopy> {
         let hub = self.after.clone();
         let mut questions = BTreeMap::new();
-        let rendering = Rendering::of(&hub, key).await;
-        if rendering.as_ref().is_some_and(|it| !it.inputs.claim.keepers().any(|it| self.may("get", &it.policy.key))) {
+        let live = Rendering::of(&hub, key).await.map(Arc::new);
+        if live.as_ref().is_some_and(|it| !it.inputs.claim.keepers().any(|it| self.may("get", &it.policy.key))) {
             return Vec::new();
         }
-        if let Some(policy) = rendering.as_ref().map(|it| &it.inputs.claim.policy).filter(|it| self.may("get", &it.key))
-            && self.remarked.insert(policy.uid.clone())
-        {
-            self.notes.extend(hub.rollout_note(policy));
-        }
+        let kept = self.kept_after.in_namespace(&key.namespace);
+        self.remark_on_rollouts(key, live.as_ref().map(|it| &it.inputs.claim.policy), &kept);
+        let versions = kept.versions(&hub, key, live.as_ref()).await;
+
         let before = self.before.clone();
-        let former_rendering = Rendering::of(&before, key).await;
+        let former_live = Rendering::of(&before, key).await.map(Arc::new);
+        let former_kept = self.kept_before.in_namespace(&key.namespace);
+        let former_versions = former_kept.versions(&before, key, former_live.as_ref()).await;
+
         let (source, former_source) = (hub.evaluate(key), before.evaluate(key));
         for entry in Entry::of_source(&hub.snapshot, key).filter(|entry| entry.is_copy()) {
             let fate = source.fate(&entry);
             let is_touched = discriminant(&fate) != discriminant(&former_source.fate(&entry));
-            if let Some(planned) = self.plan_for(&entry, fate) {
+            let stays = match fate {
+                Fate::Ordered(_) => kept.hold_back(&hub, &entry, true),
+                Fate::Dropped(_) => kept.hold_back(&hub, &entry, false),
+                // A new revision would end the rollback that withdraws it.
+                Fate::Withdrawn(_) => kept.get(&entry.policy_uid).is_none() && versions.contains_key(&entry.cluster),
+                _ => false,
+            };
+            if !stays && let Some(planned) = self.plan_for(&entry, fate) {
                 let kind = Arc::new(entry.resource());
                 let cluster = entry.cluster.clone();
                 questions.insert(cluster.clone(), PlannedCopy { key: key.clone(), kind, cluster, planned, is_touched });
             }
         }
         let mut replaced = Vec::new();
-        if let Some(rendering) = &rendering {
-            let Rendering { source, inputs, rendered } = rendering;
-            let kind = Arc::new(RemoteKind::of(&inputs.claim.resource));
-            for cluster in inputs.clusters.iter().map(|cluster| cluster.key().name.clone()) {
-                let keeper = &inputs.claim_on(&cluster).policy;
-                if !self.may("get", &keeper.key) {
-                    continue;
-                }
-                let former = questions.remove(&cluster);
-                let former = former.filter(|it| matches!(it.planned, PlannedAction::Remove(_)) && key.resource != CRDS);
-                let planned = match rendered.as_ref().map_err(String::clone).and_then(|it| it.copies[&cluster].clone())
-                {
-                    Ok(desired) if former.is_some() => PlannedAction::Succeed(desired),
-                    Ok(desired) => {
-                        PlannedAction::Write { desired, source_uid: source.uid().into(), adopts: keeper.adopts }
-                    }
-                    Err(why) => PlannedAction::Fail(why),
-                };
-                let is_touched = !former_rendering.as_ref().is_some_and(|it| it.agrees_with(rendering, &cluster));
-                replaced.extend(former);
-                let kind = kind.clone();
-                questions.insert(cluster.clone(), PlannedCopy { key: key.clone(), kind, cluster, planned, is_touched });
+        for (cluster, version) in versions {
+            let Rendering { source, inputs, rendered } = &*version.rendering;
+            let keeper = &inputs.claim_on(&cluster).policy;
+            if !self.may("get", &keeper.key) {
+                continue;
             }
+            let is_taken_over = key.resource == CRDS || (version.is_of_revision && holds_data(&key.resource));
+            let former = questions.remove(&cluster);
+            let former = former.filter(|it| matches!(it.planned, PlannedAction::Remove(_)) && !is_taken_over);
+            let planned = match rendered.as_ref().map_err(String::clone).and_then(|it| it.copies[&cluster].clone()) {
+                Ok(desired) if former.is_some() => PlannedAction::Succeed(desired),
+                Ok(desired) => PlannedAction::Write {
+                    desired,
+                    source_uid: source.uid().into(),
+                    adopts: keeper.adopts,
+                    spares_newer: version.is_behind,
+                },
+                Err(why) => PlannedAction::Fail(why),
+            };
+            let is_touched =
+                !former_versions.get(&cluster).is_some_and(|it| it.rendering.agrees_with(&version.rendering, &cluster));
+            replaced.extend(former);
+            let kind = match rendered {
+                Ok(rendered) => rendered.kind.clone(),
+                Err(_) => Arc::new(RemoteKind::of(&inputs.claim.resource)),
+            };
+            questions.insert(cluster.clone(), PlannedCopy { key: key.clone(), kind, cluster, planned, is_touched });
         }
         replaced
             .into_iter()
@@ -297,7 +354,8 @@ impl Preview<'_> {
     fn plan_for(&mut self, entry: &Entry, fate: Fate) -> Option<PlannedAction> {
         let leave = |action, why: String| Some(PlannedAction::Leave(entry.uid.clone(), action, why));
         match fate {
-            Fate::Ordered(_) => Some(PlannedAction::Remove(entry.uid.clone())),
+            Fate::Withdrawn(policy) if !self.may("get", &policy.key) => None,
+            Fate::Ordered(_) | Fate::Withdrawn(_) => Some(PlannedAction::Remove(entry.uid.clone())),
             Fate::Dropped(dropped) if !self.may("get", &dropped.policy.key) => None,
             Fate::Dropped(_) if entry.outlasts_selection() => leave("Orphan", Orphaned::Left.to_string()),
             Fate::Dropped(it)
@@ -309,7 +367,7 @@ impl Preview<'_> {
             Fate::Orphan(why) if !matches!(self.before.fate(entry), Fate::Orphan(_)) => {
                 leave("Orphan", why.to_string())
             }
-            Fate::Wanted | Fate::Withdrawn(_) | Fate::Undecided | Fate::Orphan(_) => None,
+            Fate::Wanted | Fate::Undecided | Fate::Orphan(_) => None,
         }
     }
 

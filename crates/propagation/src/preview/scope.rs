@@ -9,7 +9,7 @@ use roadstead_model::{Selector, Status, Str, Value};
 use roadstead_store::{Key, Record};
 
 use super::change::PlannedCopy;
-use crate::hub::HubView;
+use crate::hub::{HubView, PolicyClaim};
 use crate::ledger::Placement;
 use crate::render::{Desired, RenderInputs, RenderedSource};
 
@@ -27,11 +27,15 @@ impl Rendering {
     pub async fn of(hub: &HubView, key: &Key) -> Option<Self> {
         let source = hub.snapshot.get(key).filter(|record| !record.is_deleting())?;
         let claim = hub.claim(&source)?;
-        let shares = Placement::find(&hub.snapshot, key).map(|it| it.shares.clone()).unwrap_or_default();
         let clusters = hub.destinations(&claim);
+        Some(Self::new(hub, source, claim, clusters).await)
+    }
+
+    pub async fn new(hub: &HubView, source: Record, claim: PolicyClaim, clusters: Vec<Record>) -> Self {
+        let shares = Placement::find(&hub.snapshot, source.key()).map(|it| it.shares.clone()).unwrap_or_default();
         let inputs = RenderInputs::new(hub, claim, clusters, shares);
         let rendered = inputs.render_record(&source).await;
-        Some(Self { source, inputs, rendered })
+        Self { source, inputs, rendered }
     }
 
     /// Whether the other has the same in store for a cluster.

@@ -1,9 +1,10 @@
 //! Reading, writing and removing one copy on one member, in a user's name. Each write is in the hub's audit log.
 
 mod adoption;
+mod claims;
 mod crd;
 mod older;
-
+mod secrets;
 mod transport;
 
 use std::borrow::Cow;
@@ -291,6 +292,9 @@ impl Remote {
         let request = request.body(json::to_vec(body).into()).map_err(Status::bad_request)?;
         let outcome = match self.transport.send(cluster, &client, request).await {
             Ok(reply) if reply.status().is_success() => Ok(reply),
+            Ok(reply) if asked.group.is_empty() && asked.resource == secrets::SECRETS => {
+                Err(ApiError::from(secrets::withhold(&refusal(&reply))))
+            }
             Ok(reply) => Err(ApiError::from(refusal(&reply))),
             Err(error) => Err(error),
         };

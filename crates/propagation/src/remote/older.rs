@@ -7,6 +7,7 @@ use roadstead_outbound::ApiError;
 use crate::render::defaulted;
 
 const UNKNOWN_FIELD: &str = ": field not declared in schema";
+pub(super) const VERSION_ON_CREATE: &str = "resourceVersion should not be set on objects to be created";
 
 fn message(error: &ApiError) -> &str {
     match error {
@@ -18,19 +19,26 @@ fn message(error: &ApiError) -> &str {
 /// Whether a member refuses to create an object from an apply that has a version, as Kubernetes 1.22 does for a
 /// Service.
 pub(super) fn refuses_version(error: &ApiError) -> bool {
-    message(error).contains("resourceVersion should not be set on objects to be created")
+    message(error).contains(VERSION_ON_CREATE)
+}
+
+/// What an object says: its defaulted form, and the fields that the hub does not know. Those come from an override, and
+/// are a typo or meant for a later release, so leaving them out is never the same.
+fn meaning_of(resource: &Resource, object: &Value) -> Option<(Value, Vec<String>)> {
+    let unknown = schema::conform(&resource.form.shape, &mut object.clone()).ok()?;
+    Some((defaulted(resource, object).ok()?, unknown))
 }
 
 /// An object without the fields that a member has refused as unknown, if some of them hold only the hub's defaults. A
 /// field that says more than that stays, and keeps the copy from being written.
 pub(super) fn without_unknown_defaults(resource: &Resource, object: &Value, error: &ApiError) -> Option<Value> {
     let complaints = message(error).lines().filter_map(|line| line.strip_suffix(UNKNOWN_FIELD));
-    let meaning = defaulted(resource, object).ok()?;
+    let meaning = meaning_of(resource, object)?;
     let mut lean = object.clone();
     for field in complaints.filter_map(|path| path.rsplit('.').next()) {
         let mut leaner = lean.clone();
         remove_everywhere(&mut leaner, field);
-        if defaulted(resource, &leaner).is_ok_and(|it| it == meaning) {
+        if meaning_of(resource, &leaner).is_some_and(|it| it == meaning) {
             lean = leaner;
         }
     }
@@ -47,12 +55,12 @@ pub(super) fn gates_needed(object: &Value) -> Vec<Gate> {
 /// An object without the fields of those gates for which it has only the hub's defaults. A member that has such a gate on
 /// fills them in itself.
 pub(super) fn without_gated_defaults(resource: &Resource, object: &Value, gates: &[Gate]) -> Value {
-    let meaning = defaulted(resource, object);
+    let meaning = meaning_of(resource, object);
     let mut lean = object.clone();
     for gate in gates {
         let mut leaner = lean.clone();
         schema::drop_disabled(&resource.form.shape, &mut leaner, None, resource.form.features.with(*gate, false));
-        if meaning.is_ok() && defaulted(resource, &leaner) == meaning {
+        if meaning.is_some() && meaning_of(resource, &leaner) == meaning {
             lean = leaner;
         }
     }

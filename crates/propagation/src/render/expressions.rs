@@ -29,6 +29,10 @@ impl Expression {
         merged.chain(computed).collect()
     }
 
+    pub fn reads_object(&self) -> bool {
+        self.program.as_ref().is_ok_and(|program| program.uses("object"))
+    }
+
     fn new(place: String, source: &str) -> Self {
         Self {
             place,
@@ -79,7 +83,7 @@ impl Evaluator {
                 blame(&format!("the expressions of one source may cost {SOURCE_BUDGET} on all clusters together"))
             }
             // The message could quote a value, and more users read a policy than its Secrets.
-            EvalError::Failed(_) if object["kind"] == "Secret" && program.uses("object") => {
+            EvalError::Failed(_) | EvalError::UnfitPatch(_) if object["kind"] == "Secret" && program.uses("object") => {
                 blame("it fails on this Secret")
             }
             error => blame(&error.to_string()),

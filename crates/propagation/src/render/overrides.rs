@@ -35,12 +35,14 @@ pub(super) fn apply(
         return Err(format!("the overrides of one copy may have {MAX_OPERATIONS} operations in all, not {count}"));
     }
     let fixed = FIXED.map(|path| object.at(path).clone());
+    // A patch that fails halfway may have changed the kind.
+    let is_secret = object["kind"] == "Secret";
     let mut unused = values.iter();
     for &at in chosen {
         let mut strategic = policy.overrides[at].strategic.clone();
         fill(&mut strategic, &mut unused);
         patch::strategic(shape, &mut object, strategic).map_err(|error| {
-            format!("spec.overrides[{at}].strategicMergePatch does not apply: {}", hide(&object, &error.message))
+            format!("spec.overrides[{at}].strategicMergePatch does not apply: {}", hide(is_secret, &error.message))
         })?;
         for (step, operation) in policy.overrides[at].patch.iter().enumerate() {
             let op = operation["op"].str();
@@ -68,8 +70,8 @@ pub(super) fn apply(
 }
 
 /// An error of a strategic merge patch quotes the patch, in which an expression may have put a Secret's values.
-fn hide<'a>(object: &Value, message: &'a str) -> &'a str {
-    if object["kind"] == "Secret" { "it does not fit this Secret" } else { message }
+fn hide(is_secret: bool, message: &str) -> &str {
+    if is_secret { "it does not fit this Secret" } else { message }
 }
 
 fn run(operation: &Value, object: &mut Value) -> Result<(), String> {

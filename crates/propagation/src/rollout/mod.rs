@@ -66,16 +66,10 @@ impl HubView {
         }
     }
 
-    /// What a plan has to add about a policy whose clusters do not simply get the hub's sources.
+    /// What a plan has to add about a policy whose sources are about to become a revision.
     pub fn rollout_note(&self, policy: &Arc<ParsedPolicy>) -> Option<String> {
-        let how = match self.governing(policy)? {
-            state if state.is_rolled_back && !state.lacks(&self.capture(policy)) => {
-                "only once its sources change again"
-            }
-            _ if policy.stages.is_some() => "stage by stage",
-            _ => return None,
-        };
-        Some(format!("the policy {:?} makes these changes {how}", policy.key.name))
+        self.governing(policy).filter(|_| policy.stages.is_some())?;
+        Some(format!("the policy {:?} makes these changes stage by stage", policy.key.name))
     }
 
     /// The revision that a policy keeps a copy's cluster at, if it is governed.

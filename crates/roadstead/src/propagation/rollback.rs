@@ -20,6 +20,8 @@ const PATIENCE: Duration = Duration::from_secs(40);
 /// How long a policy's status may take to show a change of a source that was made just before.
 const LAG: Duration = Duration::from_secs(1);
 
+const AWAITS_RESUME: &str = "the rollback is stored, but waits for `roadstead resume`";
+
 fn policy_of(flags: &ActionFlags) -> Option<HubObject> {
     flags.target.words.join("/").parse::<HubObject>().ok().filter(|target| target.kind != HubKind::Cluster)
 }
@@ -32,13 +34,15 @@ pub async fn run(flags: &ActionFlags, to: Option<i64>) -> anyhow::Result<ExitCod
     let connection = flags.connection.connect()?;
     let target = policy_of(flags).context("give propagation/NAME or clusterpropagation/NAME")?;
     let target = target.in_namespace(flags.target.namespace.as_deref(), &connection);
-    let Some(revision) = aim(&connection, &target, |rollout| choose(&target, rollout, to)).await? else {
-        let revision = target.get(&connection).await?.at("status.rollout.revision").int();
-        say(format_args!("{target} is rolled back to revision {revision} already; --to goes further"));
-        return Ok(ExitCode::SUCCESS);
-    };
-    say(format_args!("{target} returns to revision {revision}"));
+    let aimed = aim(&connection, &target, |rollout| choose(&target, rollout, to)).await?;
+    let policy = target.get(&connection).await?;
+    let revision = aimed.unwrap_or_else(|| policy.at("status.rollout.revision").int());
+    match aimed {
+        Some(_) => say(format_args!("{target} returns to revision {revision}")),
+        None => say(format_args!("{target} has been sent back to revision {revision} already; --to goes further")),
+    }
     if flags.detach {
+        require_running(&policy)?;
         return Ok(ExitCode::SUCCESS);
     }
     follow(&connection, &target, revision, operation_timeout(flags.timeout)).await
@@ -90,6 +94,14 @@ pub(super) async fn aim(
     }
 }
 
+/// Fails if the policy or the hub is paused.
+fn require_running(policy: &Value) -> anyhow::Result<()> {
+    match policy.condition("Paused").filter(|it| it["status"] == "True") {
+        Some(paused) => bail!("{AWAITS_RESUME}: {}", paused["message"].str()),
+        None => Ok(()),
+    }
+}
+
 /// Waits until each cluster has the revision, or cannot get it for now.
 async fn follow(
     connection: &ServerConnection,
@@ -104,6 +116,7 @@ async fn follow(
         let rollout = policy.at("status.rollout");
         ensure!(rollout["revision"].int() == revision, "revision {} has taken its place", rollout["revision"].int());
         if !["RolledBack", "Complete"].contains(&rollout["phase"].str()) && policy.has("spec.rollout") {
+            require_running(&policy)?;
             say("It has never been complete, and so goes through the stages; `roadstead status --watch` follows it.");
             return Ok(ExitCode::SUCCESS);
         }
@@ -119,6 +132,17 @@ async fn follow(
                 bail!(describe(failed))
             }
             (None, None) => {
+                if let Some(paused) = in_phase(&["Paused"]) {
+                    bail!("{AWAITS_RESUME}: {}", describe(paused));
+                }
+                // A cluster shows only its least advanced copy, so a held one hides those that are paused.
+                if in_phase(&["Held"]).is_some() {
+                    require_running(&policy)?;
+                }
+                if let Some(away) = clusters.first().filter(|_| clusters.iter().all(|it| it["phase"] == "Unreachable"))
+                {
+                    bail!("the rollback is stored, but no cluster can be reached: {}", describe(away));
+                }
                 let others = clusters.iter().filter(|cluster| cluster["phase"] != "Ready");
                 others.for_each(|cluster| remark(format_args!("Warning: {}", describe(cluster))));
                 say(format_args!("{target} is at revision {revision}"));

@@ -66,6 +66,24 @@ fn a_typo_that_drops_a_workload_takes_none_of_its_dependencies() {
 }
 
 #[test]
+fn an_edit_that_drops_what_a_staying_workload_uses_is_held() {
+    let fleet = Fleet::start();
+    let (policy, settings) = (format!("{POLICIES}/web"), format!("{MAPS}/settings"));
+    fleet.admin.post(MAPS, &map("settings", "1")).ok();
+    fleet.admin.post(DEPLOYMENTS, &mounting("web", "settings")).ok();
+    fleet.propagate("web", &["apps/v1 Deployment web"], including("prod"));
+    fleet.settle(&policy);
+
+    let edit = fleet.admin.patch("merge", &policy, &value!({"spec": {"includeDependencies": false}}));
+    assert!(edit.header("warning").contains("they are held"));
+    fleet.await_reason("web", "Held");
+    fleet.catch_up();
+    assert_eq!(fleet.have(&settings), [true, false]);
+    fleet.hub.roadstead("approve propagation/web -n shop").ok();
+    eventually("it goes once that is approved", || fleet.have(&settings) == [false, false]);
+}
+
+#[test]
 fn a_shared_dependency_reaches_the_clusters_of_both_policies_with_the_overrides_of_each() {
     let fleet = Fleet::start();
     let path = format!("{MAPS}/settings");

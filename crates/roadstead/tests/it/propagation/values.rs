@@ -120,3 +120,45 @@ fn a_policy_that_an_older_release_would_misread_raises_the_stored_format() {
     hub.admin().delete(&format!("{POLICIES}/maps")).ok();
     assert!(!is_raised());
 }
+
+#[test]
+fn a_misspelt_field_in_an_override_fails_its_copy_and_the_plan() {
+    let fleet = Fleet::start();
+    fleet.admin.post(DEPLOYMENTS, &web(1)).ok();
+    let typo = value!({"spec": {"tempalte": {"spec": {"hostname": "a"}}}});
+    let mut policy = policy("web", &["apps/v1 Deployment"], value!({"overrides": [{"strategicMergePatch": typo}]}));
+    policy.set("apiVersion", "roadstead.dev/v1");
+    policy.set("kind", "Propagation");
+    let plan = fleet.hub.roadstead_with_input("plan -n shop -f -", &policy.to_string());
+    assert!(plan.status.code() == Some(4) && plan.stdout.contains("tempalte"), "{plan:?}");
+
+    fleet.admin.post(POLICIES, &policy).ok();
+    assert!(fleet.await_phase("web", "eu", "Failed")["message"].str().contains("tempalte"));
+    assert_eq!(fleet.have(WEB), [false, false]);
+}
+
+#[test]
+fn nothing_that_is_said_about_a_secrets_copy_quotes_its_values() {
+    let fleet = Fleet::start();
+    let secret =
+        value!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}, "data": {"pw": "aHVudGVyMg=="}});
+    fleet.admin.post("/api/v1/namespaces/shop/secrets", &secret).ok();
+    let copying = |env: &str, field: &str| {
+        let patch = value!([{"op": "copy", "from": "/data", "path": format!("/metadata/{field}")}]);
+        value!({"clusterSelector": selecting(env), "patch": patch})
+    };
+    add_namespace(&fleet.eu);
+    let overrides = value!([copying("prod", "labels"), copying("test", "annotations")]);
+    fleet.propagate("keys", &["v1 Secret"], value!({"overrides": overrides}));
+    assert!(fleet.await_phase("keys", "eu", "Failed")["message"].str().contains("422 Invalid (metadata.labels"));
+    fleet.await_phase("keys", "us", "Ready");
+
+    let plan = fleet.hub.roadstead_with_input("plan -n shop -f - --delete", &secret.to_string()).ok();
+    fleet.hub.roadstead("pause cluster/us").ok();
+    let resumed = fleet.hub.roadstead("resume --all --yes").ok();
+    assert!(plan.contains("# delete us/secret") && resumed.contains("# fail eu/secret"), "{plan}{resumed}");
+    let stored = [POLICIES, "/api/v1/events"].map(|path| fleet.admin.get(path).text());
+    for said in stored.into_iter().chain([plan, resumed, fleet.hub.process().stderr()]) {
+        assert!(!said.contains("aHVudGVyMg"), "{said}");
+    }
+}
