@@ -8,6 +8,7 @@ use futures_util::future::BoxFuture;
 use roadstead_model::{Str, Value};
 use roadstead_outbound::{Dialer, Tunnel, TunnelStream};
 
+use super::credential::accepting;
 use super::location::{self, LOCATIONS};
 use super::session::TunnelSlot;
 use crate::{Fleet, Member};
@@ -32,7 +33,7 @@ impl Fleet {
 
     /// The tunnel that the agent of the Cluster with this uid has to this replica.
     pub fn agent_tunnel(&self, cluster_uid: &str) -> Option<Tunnel> {
-        tunnel_in(&*self.0.agents.find(cluster_uid)?)
+        tunnel_in(self, &*self.0.agents.find(cluster_uid)?)
     }
 
     /// Makes the connections of a member that dials in.
@@ -48,8 +49,10 @@ impl Fleet {
     }
 }
 
-fn tunnel_in(slot: &TunnelSlot) -> Option<Tunnel> {
-    slot.borrow().as_ref().map(|open| open.tunnel.clone())
+/// A tunnel stays in its slot for a moment after its credential was revoked, and must not pass for that of a new one.
+fn tunnel_in(fleet: &Fleet, slot: &TunnelSlot) -> Option<Tunnel> {
+    let open = slot.borrow().clone()?;
+    accepting(&fleet.api().snapshot(), &open.token).map(|_| open.tunnel.clone())
 }
 
 struct AgentRoute {
@@ -91,7 +94,7 @@ impl AgentRoute {
     }
 
     async fn try_once(&self, fleet: &Fleet) -> io::Result<TunnelStream> {
-        let tunnel = match tunnel_in(&self.slot) {
+        let tunnel = match tunnel_in(fleet, &self.slot) {
             Some(own) => own,
             None => {
                 let relay = fleet.0.agents.relay().ok_or_else(not_connected)?;

@@ -7,6 +7,7 @@
 //! | Module | Holds |
 //! |---|---|
 //! | `token`, `credential` | What an agent shows, and how the hub checks and renews that |
+//! | `signing_key` | The record that signs renewals, and keeps revocations and expiries final |
 //! | `session` | An open tunnel, from the agent's call to its end |
 //! | `dial` | How a replica gets a connection to an agent, whichever replica has the tunnel |
 //! | `location` | The records that say which replica that is |
@@ -15,6 +16,7 @@ mod credential;
 mod dial;
 mod location;
 mod session;
+mod signing_key;
 mod token;
 
 use std::collections::HashMap;
@@ -26,10 +28,10 @@ use roadstead_model::Str;
 use roadstead_store::{Revision, Scope, Store};
 
 pub use self::credential::AuthenticatedAgent;
-pub(crate) use self::credential::SigningKeys;
 pub use self::dial::AgentRelay;
 pub use self::session::AgentSession;
 use self::session::TunnelSlot;
+pub(crate) use self::signing_key::SigningKeys;
 pub use self::token::AgentToken;
 
 /// The path at which an agent asks for its tunnel.

@@ -9,7 +9,7 @@ use roadstead_outbound::{Tunnel, TunnelSocket};
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use super::{AuthenticatedAgent, location};
+use super::{AgentToken, AuthenticatedAgent, location};
 use crate::Fleet;
 
 /// How long a tunnel that leads to the wrong cluster is kept.
@@ -20,6 +20,8 @@ pub(super) type TunnelSlot = watch::Sender<Option<Arc<OpenTunnel>>>;
 
 pub(super) struct OpenTunnel {
     pub tunnel: Tunnel,
+    /// What the agent has opened it with.
+    pub token: AgentToken,
     /// What the agent calls its process.
     process: Str,
     opened: Instant,
@@ -50,7 +52,7 @@ impl AgentSession {
     pub async fn run(self, socket: TunnelSocket) {
         let Self { agent, slot, process } = self;
         let Ok((tunnel, working)) = Tunnel::over(socket).await else { return };
-        let own = Arc::new(OpenTunnel { tunnel, process, opened: Instant::now() });
+        let own = Arc::new(OpenTunnel { tunnel, token: agent.token.clone(), process, opened: Instant::now() });
         let is_own = |open: &Option<Arc<OpenTunnel>>| open.as_ref().is_some_and(|open| Arc::ptr_eq(open, &own));
         slot.send_replace(Some(own.clone()));
         tracing::info!(cluster = %agent.cluster(), "its agent has connected");

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use roadstead_api::Api;
-use roadstead_kinds::roadstead::cluster::agent::dials_in;
+use roadstead_kinds::roadstead::cluster::agent::{credential_hash, dials_in};
 use roadstead_kinds::roadstead::cluster::{CLUSTERS, KUBECONFIG_KEY, VIRTUAL_CLUSTERS, secret_of, virtual_cluster_of};
 use roadstead_model::{Str, Value};
 use roadstead_store::{Key, Snapshot, stored};
@@ -34,6 +34,8 @@ pub(super) struct MemberSource {
     pub kubeconfig: Option<Vec<u8>>,
     /// The member's id, if the hub knows it without asking. Forks share the uid of `kube-system`, which cannot be theirs.
     pub id: Option<Str>,
+    /// The hash of its agent's credential. What was found out under one says nothing about the next.
+    credential_hash: Option<Str>,
 }
 
 /// The object that a Cluster is reached through. One with an agent needs none but itself.
@@ -48,15 +50,21 @@ pub(super) fn key_of(cluster: &Value) -> Key {
 
 pub(super) fn read(api: &Api, snapshot: &Snapshot, key: &Key) -> Result<MemberSource, String> {
     if key.resource == CLUSTERS {
-        return Ok(MemberSource { kubeconfig: None, id: None });
+        let cluster = snapshot.find(CLUSTERS, "", &key.name).and_then(|record| stored::cached(record).ok());
+        let credential_hash = cluster.map(|cluster| credential_hash(cluster).into());
+        return Ok(MemberSource { kubeconfig: None, id: None, credential_hash });
     }
     if key.resource == VIRTUAL_CLUSTERS {
         let members = api.extension::<Arc<dyn VirtualMembers>>().ok_or("this server has no virtual clusters")?;
         let VirtualConnection { kubeconfig, uid } = members.connection(snapshot, &key.namespace, &key.name)?;
-        return Ok(MemberSource { kubeconfig: Some(kubeconfig), id: Some(uid) });
+        return Ok(MemberSource { kubeconfig: Some(kubeconfig), id: Some(uid), credential_hash: None });
     }
     let fault = |what: &str| format!("the Secret {}/{} {what}", key.namespace, key.name);
     let secret = snapshot.get(key).and_then(|it| stored::decode(&it).ok()).ok_or_else(|| fault("does not exist"))?;
     let text = secret["data"][KUBECONFIG_KEY].as_str().and_then(|text| BASE64_STANDARD.decode(text).ok());
-    Ok(MemberSource { kubeconfig: Some(text.ok_or_else(|| fault("has no key \"kubeconfig\""))?), id: None })
+    Ok(MemberSource {
+        kubeconfig: Some(text.ok_or_else(|| fault("has no key \"kubeconfig\""))?),
+        id: None,
+        credential_hash: None,
+    })
 }

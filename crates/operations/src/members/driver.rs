@@ -21,6 +21,7 @@ use tokio::time::sleep;
 
 use super::NO_FLEET;
 use super::report::{FAILED, PENDING, RUNNING, Report, Stop};
+use super::timeline::Timeline;
 use super::turn::Turn;
 use crate::CONTROLLER;
 use crate::controller::{self, Halt};
@@ -78,7 +79,8 @@ impl Drivers {
         plan.finish_with(Task::new(async move {
             let report = Report::new(operation.take("status.clusters").items().to_vec());
             let deadline = controller::deadline_of(&operation);
-            let driver = Driver { api: api.clone(), fleet, action, deadline, operation, report, permits };
+            let timeline = Timeline::of(&api.store().snapshot(), &operation);
+            let driver = Driver { api: api.clone(), fleet, action, deadline, timeline, operation, report, permits };
             driven.lock().insert(uid.clone());
             api.spawn(async move {
                 driver.run().await;
@@ -95,8 +97,8 @@ pub(super) enum Access {
     Open(Arc<Member>),
     /// Not now, for this reason.
     Held(String),
-    /// The Cluster has been deleted.
-    Gone,
+    /// Never again: the Cluster has been deleted, or the hub has gone back in time.
+    Closed(Halt),
 }
 
 impl Access {
@@ -104,7 +106,7 @@ impl Access {
     pub fn to(api: &Api, fleet: &Fleet, name: &str, uid: &str, action: OperationAction) -> Self {
         let hub = api.store().snapshot();
         let Some(cluster) = hub.find(CLUSTERS, "", name).filter(|it| it.uid() == uid && !it.is_deleting()) else {
-            return Self::Gone;
+            return Self::Closed(Halt::new("Deleted", "the cluster has left the fleet"));
         };
         let is_paused = || stored::cached(cluster).map_or(true, |cluster| cluster.at("spec.paused").is_true());
         if action != OperationAction::Settle && is_paused() {
@@ -120,15 +122,12 @@ impl Access {
     }
 }
 
-pub(super) fn cluster_gone() -> Halt {
-    Halt::new("Deleted", "the cluster has left the fleet")
-}
-
 pub(super) struct Driver {
     pub api: Api,
     pub fleet: Fleet,
     pub action: OperationAction,
     pub deadline: Timestamp,
+    timeline: Timeline,
     /// The operation as it was when the task began, without `status.clusters`.
     pub operation: Value,
     pub report: Report,
@@ -154,7 +153,12 @@ impl Driver {
 
     /// Whether a cluster, by its entry in the report, is open to a step of this action.
     pub fn access(&self, entry: &Value, action: OperationAction) -> Access {
-        Access::to(&self.api, &self.fleet, entry["name"].str(), entry["uid"].str(), action)
+        let name = entry["name"].str();
+        let access = Access::to(&self.api, &self.fleet, name, entry["uid"].str(), action);
+        if self.action == OperationAction::Settle || matches!(access, Access::Closed(_)) {
+            return access;
+        }
+        self.timeline.check(&self.api.store().snapshot(), name).map_or_else(Access::Closed, |()| access)
     }
 
     /// Whether the operation still runs, and has not been cancelled.
@@ -234,8 +238,8 @@ impl Driver {
                     admitted.push(index);
                 }
                 Access::Held(why) => self.report.tell(index, &why),
-                Access::Gone => {
-                    self.report.end(index, Err(cluster_gone()));
+                Access::Closed(halt) => {
+                    self.report.end(index, Err(halt));
                     if self.is_halted() {
                         break;
                     }

@@ -7,6 +7,7 @@
 //! | `begin` | The first checkpoint in one cluster |
 //! | `driver` | The task of one operation: whose turn it is, and the end |
 //! | `turn` | The steps in one cluster |
+//! | `timeline` | Whether the hub has gone back in time since the operation was created |
 //! | `report` | `status.clusters`, which is stored before any write that follows from it |
 //! | `writes`, `changes` | A step's writes as requests, and the watches that say when to look again |
 //! | `wait`, `obstacle` | `?waitFor=`, and why a wait has not ended |
@@ -17,6 +18,7 @@ mod driver;
 mod obstacle;
 mod report;
 mod start;
+mod timeline;
 mod turn;
 mod view;
 mod wait;

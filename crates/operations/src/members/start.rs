@@ -6,10 +6,11 @@ use std::time::Duration;
 use roadstead_api::admission::Request;
 use roadstead_fleet::{Fleet, Member};
 use roadstead_model::{Fault, FaultReason, Selector, Value, time, value};
-use roadstead_store::{Envelope, Txn};
+use roadstead_store::Txn;
 
 use super::begin::{Objection, begin, view_of};
 use super::driver::Access;
+use super::timeline::{Timeline, paused_because};
 use super::{NO_FLEET, format_marker};
 use crate::drain_rules::some_of;
 use crate::kind::{Checkpoint, OperationAction};
@@ -47,18 +48,31 @@ pub(crate) async fn start(
         None => selected(request, &fleet, verb, operation.at("spec.clusterSelector")).await?,
     };
 
+    // An operation that waited for the end of such a pause would look like one from before it.
+    let (hub, names) = (request.snapshot, || members.iter().map(|member| member.name()));
+    if action != OperationAction::Settle
+        && let Some(cause) = names().find_map(|name| paused_because(hub, name))
+    {
+        let paused = some_of(names().filter(|name| paused_because(hub, name).is_some()).map(String::from));
+        let why = format!("the hub has paused {paused}, because {cause}; `roadstead resume` must come first");
+        return Err(Fault::new(FaultReason::Forbidden, field, why).into());
+    }
+
     let mut entries = Vec::new();
     for member in &members {
+        let mut entry = value!({"name": member.name(), "uid": member.uid(), "phase": "Pending"});
         if let Access::Held(why) = Access::to(request.api, &fleet, member.name(), member.uid(), action) {
             request.call.warn(format!("the operation waits for cluster {:?}: {why}", member.name()));
+            // No driver will come to say it.
+            entry.set("message", request.call.dry_run.then_some(why));
         }
-        entries.push(value!({"name": member.name(), "uid": member.uid(), "phase": "Pending"}));
+        entries.push(entry);
     }
     if cluster.is_some() {
         entries[0].set("checkpoint", first_checkpoint(request, &fleet, &members[0], operation).await?);
     }
     operation.set("status.clusters", Value::from_iter(entries));
-    txn.put(format_marker(operation), Envelope::default().encode());
+    txn.put(format_marker(operation), Timeline::now(hub, names()).encode());
     Ok(())
 }
 

@@ -11,7 +11,7 @@ use tokio::time::sleep;
 
 use super::begin::{Objection, ROLLED_BACK_BY, begin, is_rolled_back_by, view_of};
 use super::changes::Changes;
-use super::driver::{Access, Driver, RETRY, cluster_gone};
+use super::driver::{Access, Driver, RETRY};
 use super::obstacle::obstacle;
 use super::report::DEADLINE_EXCEEDED;
 use super::view::MemberView;
@@ -165,7 +165,7 @@ impl<'a> Turn<'a> {
         let member = match driver.access(&entry, OperationAction::Settle) {
             Access::Open(member) => member,
             Access::Held(why) => return Ok(self.held(&why)),
-            Access::Gone => return Err(cluster_gone().into()),
+            Access::Closed(halt) => return Err(halt.into()),
         };
 
         let begun = entry["checkpoint"].is_set().then(|| Checkpoint::from_value(&entry["checkpoint"]));

@@ -8,7 +8,7 @@ use anyhow::{Context as _, bail};
 use clap::Args;
 use http::Uri;
 use roadstead_fleet::AgentToken;
-use roadstead_kinds::roadstead::cluster::agent::LIFETIME_SECONDS;
+use roadstead_kinds::roadstead::cluster::agent::{LIFETIME_SECONDS, dials_in};
 use roadstead_model::{Value, value};
 use roadstead_outbound::Context;
 
@@ -73,7 +73,12 @@ pub(super) async fn join(flags: &JoinFlags) -> anyhow::Result<()> {
     let printed = out.write_all(&for_agent.to_kubeconfig(name)).and_then(|()| out.flush());
     printed.context("cannot print the kubeconfig; join again for another")?;
     match present {
-        Some(_) => remark(format_args!("cluster/{name} updated: its earlier credential is revoked")),
+        Some(present) if dials_in(present) => {
+            remark(format_args!("cluster/{name} updated: its earlier credential is revoked"))
+        }
+        Some(_) => remark(format_args!(
+            "cluster/{name} updated: the hub no longer uses its earlier credential, which only the member can revoke"
+        )),
         None => remark(format_args!("cluster/{name} joined: it is ready once `roadstead agent --hub FILE` runs")),
     }
     if is_loopback(&for_agent) {

@@ -20,6 +20,8 @@ pub const CLUSTERS: &str = "/apis/roadstead.dev/v1/clusters";
 
 const NAMESPACE: &str = "roadstead-system";
 
+const CANNOT_DELETE: &str = "nothing was changed, because the Secret with the member's credential cannot be deleted";
+
 const PAUSE: Duration = Duration::from_millis(100);
 
 pub struct Enrolment<'a> {
@@ -36,6 +38,7 @@ impl Enrolment<'_> {
         let explain = |error| self.hub.explain(error);
         self.write_cluster(self.wanted.name(), "?dryRun=All").await.map_err(explain)?;
         let former_secrets = self.former_secrets().await;
+        self.secret_left_beside(&former_secrets).await?;
 
         // A signal waits for the next two writes, so that it is known what there is to take back.
         let mut interruption = Interruption::catch()?;
@@ -66,12 +69,38 @@ impl Enrolment<'_> {
     /// Makes the Cluster one that dials in, and deletes the member's credentials that earlier joins have stored.
     pub async fn hand_to_agent(&self) -> anyhow::Result<()> {
         let former_secrets = self.former_secrets().await;
+        let left = self.secret_left_beside(&former_secrets).await?;
+        for former in &former_secrets {
+            let tried = self.hub.api.delete(&secret_path(former), &value!({"dryRun": ["All"]})).await;
+            if let Some(error) = tried.err().filter(|error| error.code() != Some(404)) {
+                return Err(self.hub.explain(error)).context(CANNOT_DELETE);
+            }
+        }
+
         let patch = without_other_ways(self.wanted.clone());
         self.hub.api.merge(&self.path(), &patch).await.map_err(|error| self.hub.explain(error))?;
         for former in &former_secrets {
             self.tidy(self.delete(&secret_path(former), former).await);
         }
+        if let Some(secret) = left {
+            remark(format_args!("warning: the Secret {secret} stays on the hub, since no join has made it"));
+        }
         Ok(())
+    }
+
+    /// The Cluster's Secret as `NAMESPACE/NAME`, if it is not among those that will be deleted. Fails if it may be one
+    /// that a join has made, and cannot be read.
+    async fn secret_left_beside(&self, doomed: &[Value]) -> anyhow::Result<Option<String>> {
+        let (namespace, name) = self.present.map(secret_of).unwrap_or_default();
+        if name.is_empty() || doomed.iter().any(|it| (it.namespace(), it.name()) == (namespace, name)) {
+            return Ok(None);
+        }
+        let path = secret_path(&value!({"metadata": {"namespace": namespace, "name": name}}));
+        match self.hub.api.get(&path).await {
+            Err(error) if error.code() == Some(404) => Ok(None),
+            Err(error) if namespace == NAMESPACE => Err(self.hub.explain(error)).context(CANNOT_DELETE),
+            _ => Ok(Some(format!("{namespace}/{name}"))),
+        }
     }
 
     fn path(&self) -> String {

@@ -21,6 +21,9 @@ const GROUPS_WITH_FREE_NAMES: [&str; 2] = ["rbac.authorization.k8s.io", "certifi
 
 const DISCOVERIES_AT_ONCE: usize = 16;
 
+/// How many clusters a message names.
+const MAX_NAMED: usize = 50;
+
 /// The flags of a command that changes things in many members.
 #[derive(Args)]
 pub struct ClusterFlags {
@@ -97,6 +100,18 @@ impl Place {
         object.reference.set("cluster", self.cluster.as_deref());
         object.collection.insert_str(0, &self.prefix());
         object
+    }
+}
+
+/// The members among these places, as ` in cluster eu` or ` in clusters eu, us`. A selector passes over those that the
+/// user may not reach, so a message about what was not found must say where it was looked for.
+pub fn in_members(places: &[Rc<Place>]) -> String {
+    let names: Vec<_> = places.iter().filter_map(|place| place.cluster.as_deref()).collect();
+    match names.len() {
+        0 => String::new(),
+        1 => format!(" in cluster {}", names[0]),
+        2..=MAX_NAMED => format!(" in clusters {}", names.join(", ")),
+        count => format!(" in clusters {} and {} more", names[..MAX_NAMED].join(", "), count - MAX_NAMED),
     }
 }
 

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::flags::WaitFlags;
 use super::follow::follow;
 use super::many::{Awaited, Crowd, Outcome};
-use super::members::{Hub, Place};
+use super::members::{Hub, Place, in_members};
 use super::subject::{NamedObject, NoTarget, TypedTarget};
 use super::{TIMED_OUT, conclude, interrupted};
 use crate::client::{DiscoveredResource, ListQuery, ServerConnection};
@@ -91,7 +91,7 @@ impl Waiting<'_> {
         Ok(subjects)
     }
 
-    fn in_files_at(&self, place: &Place, manifests: &Manifests) -> anyhow::Result<Vec<NamedObject>> {
+    fn in_files_at(&self, place: &Rc<Place>, manifests: &Manifests) -> anyhow::Result<Vec<NamedObject>> {
         let by_kind: HashMap<_, _> =
             place.resources.iter().map(|it| ((it.api_version(), it.kind.as_str()), it)).collect();
 
@@ -107,7 +107,10 @@ impl Waiting<'_> {
             match by_kind.get(&(api_version.to_owned(), kind)).copied().or_else(in_any_version) {
                 Some(resource) => subjects.push(place.object(resource, object.namespace(), object.name())),
                 // A deleted CRD has taken its objects along.
-                None if self.awaits_deletion() => say(format_args!("the kind {kind} of {} is gone", manifest.origin)),
+                None if self.awaits_deletion() => {
+                    let searched = in_members(std::slice::from_ref(place));
+                    say(format_args!("the kind {kind} of {} is gone{searched}", manifest.origin));
+                }
                 None => bail!("{}: the server has no kind {kind:?} in {api_version:?}", manifest.origin),
             }
         }
@@ -125,8 +128,10 @@ impl Waiting<'_> {
                 selected.extend(self.select(place, kinds).await?);
             }
             if selected.is_empty() {
-                ensure!(self.awaits_deletion(), "no matching resources found");
-                say("nothing matches, so all is gone");
+                let searched = in_members(self.places);
+                ensure!(self.awaits_deletion(), "no matching resources found{searched}");
+                let there = if searched.is_empty() { "" } else { " there" };
+                say(format_args!("nothing matches{searched}, so all is gone{there}"));
                 return Ok(ExitCode::SUCCESS);
             }
 

@@ -9,9 +9,9 @@ use anyhow::{Context, bail};
 use roadstead_model::{Value, value};
 
 use super::flags::{DrainFlags, DryRun};
-use super::members::Hub;
-use super::subject::{NamedObject, NoTarget, TypedTarget};
-use super::{Operator, is_interruption, operation_timeout};
+use super::members::{Hub, in_members};
+use super::subject::{NamedObject, NoTarget, OPERATIONS, TypedTarget};
+use super::{Operator, explain_refusal, is_interruption, operation_timeout};
 use crate::client::{DiscoveredResource, ListQuery, ServerConnection};
 use crate::terminal::{self, remark};
 
@@ -110,7 +110,8 @@ async fn selected_nodes(hub: &Hub, flags: &DrainFlags, labels: &str) -> anyhow::
     hub.require_choice()?;
     let query = ListQuery { labels, fields: "", chunk_size: flags.chunk_size };
     let mut nodes = Vec::new();
-    for place in hub.places().await? {
+    let places = hub.places().await?;
+    for place in &places {
         let resource = DiscoveredResource::named(&place.resources, NODES)?;
         let collection = place.prefix() + &resource.everywhere();
         let listed = hub.connection.list(&collection, query, |node| Some(place.object(resource, "", node.name())));
@@ -118,7 +119,7 @@ async fn selected_nodes(hub: &Hub, flags: &DrainFlags, labels: &str) -> anyhow::
     }
     // For kubectl this is no failure, and a script may drain a pool until it is empty.
     if nodes.is_empty() {
-        remark(format_args!("warning: no node has the labels {labels}"));
+        remark(format_args!("warning: no node{} has the labels {labels}", in_members(&places)));
     }
     Ok(nodes)
 }
@@ -153,6 +154,9 @@ async fn drain_in_turn(operator: &Operator<'_>, nodes: &[NamedObject], spec: &Va
 /// Keeps the pods of one node from moving to the next. A mistyped name is found before any node is cordoned.
 async fn cordon_all(connection: &ServerConnection, nodes: &[NamedObject]) -> anyhow::Result<()> {
     check_cordons(connection, nodes).await?;
+    if let Some(first) = nodes.first() {
+        require_open_cluster(connection, first).await?;
+    }
     for node in nodes {
         cordon(connection, node, "").await?;
     }
@@ -162,6 +166,19 @@ async fn cordon_all(connection: &ServerConnection, nodes: &[NamedObject]) -> any
 async fn check_cordons(connection: &ServerConnection, nodes: &[NamedObject]) -> anyhow::Result<()> {
     for node in nodes {
         cordon(connection, node, "?dryRun=All").await?;
+    }
+    Ok(())
+}
+
+/// Fails if the drain of this node would have to wait for its cluster. A pause holds back Operations, but not the
+/// cordons that this command makes itself. Asking by a dry run needs no right to read the Cluster.
+async fn require_open_cluster(connection: &ServerConnection, node: &NamedObject) -> anyhow::Result<()> {
+    let Some(cluster) = node.cluster() else { return Ok(()) };
+    let operation = value!({"spec": {"action": "Drain", "target": &node.reference}});
+    let tried = connection.api.post(&format!("{OPERATIONS}?dryRun=All"), &operation).await;
+    let tried = tried.map_err(|error| explain_refusal(connection, error))?;
+    if let Some(why) = tried.at("status.clusters").items().iter().find_map(|entry| entry["message"].as_str()) {
+        bail!("no node of cluster {cluster:?} was cordoned: {why}");
     }
     Ok(())
 }

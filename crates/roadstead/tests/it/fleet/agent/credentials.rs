@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::{await_contact, await_log, bare_server, join, start_agent, through_edge, token_in};
-use crate::fleet::{MAPS, await_reason, names};
+use crate::fleet::{MAPS, await_reason, grant, names, rule};
 use crate::harness::{CLUSTERS, Endpoint, Reply, Value, eventually, eventually_some, value};
 
 fn renew(hub: &Endpoint, token: &str) -> Reply {
@@ -104,4 +104,80 @@ fn a_member_changes_between_a_kubeconfig_and_an_agent() {
     hub.roadstead(&directly).ok();
     await_log(&agent, "does not accept the credential");
     await_contact(&hub);
+}
+
+#[test]
+fn an_earlier_state_of_the_cluster_revives_no_credential_and_revokes_none() {
+    let hub = crate::harness::Server::start();
+    let path = format!("{CLUSTERS}/edge");
+    let set_agent = |agent: &Value| hub.admin().patch("merge", &path, &value!({"spec": {"agent": agent}})).ok();
+    let joined = |flags| (token_in(&join(&hub, flags)), hub.admin().get(&path).ok().take("spec.agent"));
+    let codes = |tokens: [&String; 2]| tokens.map(|token| renew(&hub, token).code);
+
+    let (old, old_agent) = joined("--credential-lifetime 1h");
+    let (new, new_agent) = joined("--credential-lifetime 2h");
+    hub.roadstead("undo cluster/edge").ok();
+    assert_eq!(codes([&old, &new]), [401, 200]);
+    assert_eq!(*set_agent(&old_agent).at("spec.agent"), new_agent);
+    assert_eq!(codes([&old, &new]), [401, 200]);
+
+    let renewed = renew(&hub, &new).ok()["token"].str().to_owned();
+    let mut removal = Value::object();
+    removal.make_object().insert("credentialHash", Value::Null);
+    set_agent(&removal);
+    set_agent(&new_agent);
+    assert_eq!(codes([&new, &renewed]), [401, 401]);
+}
+
+#[test]
+fn a_longer_lifetime_revives_no_credential() {
+    let hub = bare_server();
+    let token = token_in(&join(&hub, "--credential-lifetime 5s"));
+    eventually("it expires", || renew(&hub, &token).code == 401);
+    let longer = value!({"spec": {"agent": {"credentialLifetimeSeconds": 3600}}});
+    hub.admin().patch("merge", &format!("{CLUSTERS}/edge"), &longer).ok();
+    renew(&hub, &token).refused(401, "expired");
+}
+
+#[test]
+fn a_kubeconfig_revokes_the_credential_once_the_hub_has_used_it() {
+    let (hub, edge) = (bare_server(), bare_server());
+    let token = token_in(&join(&hub, ""));
+    let spec = hub.admin().get(&format!("{CLUSTERS}/edge")).ok().take("spec");
+    let set_spec = |spec: &Value| {
+        let patch = value!([{"op": "replace", "path": "/spec", "value": spec}]);
+        hub.admin().patch("json", &format!("{CLUSTERS}/edge"), &patch).ok()
+    };
+
+    set_spec(&value!({"kubeconfigSecret": {"namespace": "default", "name": "absent"}}));
+    await_reason(&hub, "edge", "BadKubeconfig");
+    set_spec(&spec);
+    renew(&hub, &token).ok();
+
+    hub.roadstead(&format!("join edge --from {}", edge.kubeconfig().display())).ok();
+    assert!(set_spec(&spec).has("spec.kubeconfigSecret"));
+    assert_eq!(renew(&hub, &token).code, 401);
+}
+
+#[test]
+fn a_new_credential_is_not_ready_by_the_old_ones_tunnel() {
+    let (hub, edge) = (bare_server(), bare_server());
+    let _agent = start_agent(&join(&hub, ""), &edge);
+    hub.roadstead("wait cluster/edge").ok();
+    hub.roadstead("join edge --agent").ok();
+    assert_eq!(hub.roadstead("wait cluster/edge --timeout 2s").status.code(), Some(3));
+}
+
+#[test]
+fn a_join_that_could_not_delete_the_stored_credential_changes_nothing() {
+    let (hub, edge) = (bare_server(), bare_server());
+    hub.roadstead(&format!("join edge --from {}", edge.kubeconfig().display())).ok();
+    grant(&hub, "join", rule("roadstead.dev", "clusters", "list,create,patch"));
+    for verb in ["get", "delete"] {
+        hub.roadstead("join edge --agent --as alice").fails(&format!("cannot {verb}"));
+        assert!(hub.admin().get(&format!("{CLUSTERS}/edge")).ok().has("spec.kubeconfigSecret"));
+        grant(&hub, verb, rule("", "secrets", verb));
+    }
+    hub.roadstead("join edge --agent --as alice").ok();
+    assert_eq!(names(&hub.admin().get("/api/v1/secrets").ok()), "");
 }

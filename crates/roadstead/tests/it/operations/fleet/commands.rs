@@ -71,3 +71,27 @@ fn drain_reaches_members() {
     run(&format!("drain {NODE} --clusters env=prod --force")).prints("done in all 2 clusters");
     assert!(hub.members.iter().all(|member| is_cordoned(member) && pods_on_node(&member.admin()).is_empty()));
 }
+
+#[test]
+fn a_drain_of_several_nodes_cordons_none_in_a_paused_cluster() {
+    let hub = Hub::with(1);
+    hub.members[0].admin().post("/api/v1/nodes", &value!({"metadata": {"name": "spare"}})).ok();
+    let drain = format!("drain {NODE}@a spare@a");
+
+    hub.pause("a", true);
+    run(&hub, &drain).fails("the cluster is paused");
+    assert!(!is_cordoned(&hub.members[0]));
+    hub.pause("a", false);
+    run(&hub, &drain).prints("the node is drained");
+}
+
+#[test]
+fn what_finds_nothing_says_in_which_clusters_it_has_looked() {
+    let hub = Hub::with(2);
+    let wait = "wait pods -l app=absent --clusters env=prod";
+    run(&hub, wait).fails("no matching resources found in clusters a, b");
+
+    crate::authorization::grant(&hub.server, "reach", &["* roadstead.dev clusters/proxy b"]);
+    crate::authorization::grant(&hub.members[1], "look", &["* * *"]);
+    run(&hub, &format!("{wait} --for deleted --as alice")).prints("nothing matches in cluster b, so all is gone there");
+}

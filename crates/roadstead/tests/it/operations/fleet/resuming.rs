@@ -57,10 +57,12 @@ fn a_restored_hub_does_not_roll_back_again() {
     hub.server.restore_in_place(&dir.file("backup")).ok();
     hub.server.restart();
     hub.admin = hub.server.admin();
-    assert_eq!(phases(&says(&hub.admin, &path, "paused")), "a=Pending b=Pending");
+    assert_eq!(phases(&ends(&hub.admin, &path, "HubWentBack")), "a=Failed b=Skipped");
+    hub.admin.post(OPERATIONS, &everywhere("Restart", Value::Null)).refused(422, "the hub has paused a, b, because");
+    ends(&hub.admin, &submit(&hub.admin, &everywhere("Settle", Value::Null)), "Succeeded");
     set_paused(&hub, false);
-    ends(&hub.admin, &path, "Succeeded");
     assert_eq!((images(&hub), hub.generations()), (vec!["v1".to_owned(); 2], vec![3, 3]));
+    ends(&hub.admin, &submit(&hub.admin, &everywhere("Restart", Value::Null)), "Succeeded");
 }
 
 #[test]
