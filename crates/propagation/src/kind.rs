@@ -10,6 +10,7 @@ use roadstead_outbound::{ApiClient, escape};
 const PAGE: usize = 500;
 
 pub(crate) const CLAIMS: &str = "persistentvolumeclaims";
+pub(crate) const STATEFUL_SETS: &str = "statefulsets.apps";
 pub(crate) const NAMESPACES: &str = "namespaces";
 pub(crate) const CRDS: &str = "customresourcedefinitions.apiextensions.k8s.io";
 

@@ -233,6 +233,10 @@ impl Override {
         self.expressions.get_or_init(|| Expression::all_in(&self.strategic, &self.patch))
     }
 
+    pub fn selects_cluster(&self, cluster: &Record) -> bool {
+        matches(&self.clusters, cluster)
+    }
+
     pub fn applies(&self, source: &Value, cluster: &Record) -> bool {
         let fits = |wanted: &str, found: &str| wanted.is_empty() || wanted == found;
         fits(&self.kind, source["kind"].str()) && fits(&self.name, source.name()) && matches(&self.clusters, cluster)

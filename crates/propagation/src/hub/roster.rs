@@ -12,6 +12,7 @@ use roadstead_model::Str;
 use roadstead_store::{Record, Table};
 
 use super::{HubView, differ_in_membership};
+use crate::pause;
 use crate::placing::Availability;
 use crate::policy::ParsedPolicy;
 
@@ -44,6 +45,8 @@ struct Roster {
     members: Vec<Record>,
     /// By the fingerprint of the selector.
     matching: HashMap<Str, Arc<Matching>>,
+    /// Why the hub has paused itself.
+    went_back: Option<String>,
 }
 
 impl Roster {
@@ -55,6 +58,9 @@ impl Roster {
         if clusters.changes_since(&self.clusters).any(|(old, new)| differ_in_membership(old, new)) {
             self.members = hub.members().collect();
             self.matching.clear();
+        }
+        if clusters.changes_since(&self.clusters).any(|(old, new)| old.map(pause::state) != new.map(pause::state)) {
+            self.went_back = pause::of_hub(&hub.snapshot);
         }
         self.clusters = clusters;
     }
@@ -81,11 +87,20 @@ impl Roster {
 impl HubView {
     /// The members that a policy's `clusterSelector` matches, whether or not it is [placed](Self::placed) on them.
     pub fn matching(&self, policy: &ParsedPolicy) -> Arc<Matching> {
+        self.with_roster(|roster| roster.matching(policy))
+    }
+
+    /// Why the hub has [paused itself](pause::of_hub), if it has.
+    pub fn went_back(&self) -> Option<String> {
+        self.with_roster(|roster| roster.went_back.clone())
+    }
+
+    fn with_roster<T>(&self, read: impl FnOnce(&mut Roster) -> T) -> T {
         let uncached = RosterCache::default();
         let cache = self.api.extension::<Arc<RosterCache>>().map_or(&uncached, |cache| &**cache);
         let mut roster = cache.0.lock();
         roster.follow(self);
-        roster.matching(policy)
+        read(&mut roster)
     }
 
     /// The Cluster with a name.

@@ -20,7 +20,7 @@ pub(crate) struct Assignment {
     pub spread_by: Option<Str>,
     /// With a `count`, all its clusters. Otherwise those that it had before they became unschedulable.
     pub chosen: BTreeSet<Str>,
-    /// The clusters that it is kept off although they match.
+    /// The clusters that it is kept off although they match, and those whose place it keeps although they do not.
     pub avoided: BTreeMap<Str, Avoidance>,
 }
 
@@ -33,16 +33,27 @@ pub(crate) enum Avoidance {
     Drained,
     /// The cluster is dead, and the policy's other clusters run its share. Its copies stay as they are until it returns.
     Unreachable,
+    /// The cluster has the policy's data and no longer matches. Its place is kept until the removal is approved.
+    Deselected,
+    /// The cluster has left the fleet with the policy's data. Its place is kept until it is back.
+    Departed,
 }
 
 impl Avoidance {
-    const ALL: [Self; 3] = [Self::Unschedulable, Self::Drained, Self::Unreachable];
+    const ALL: [Self; 5] = [Self::Unschedulable, Self::Drained, Self::Unreachable, Self::Deselected, Self::Departed];
+
+    /// Whether no other cluster may take this one's place.
+    pub fn keeps_place(self) -> bool {
+        matches!(self, Self::Deselected | Self::Departed)
+    }
 
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Unschedulable => "Unschedulable",
             Self::Drained => "Drained",
             Self::Unreachable => "Unreachable",
+            Self::Deselected => "Deselected",
+            Self::Departed => "Departed",
         }
     }
 }

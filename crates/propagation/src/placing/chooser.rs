@@ -10,9 +10,10 @@ use roadstead_model::Str;
 use super::footprint::{Footprint, Presence};
 use super::spread::{self, Candidate};
 use super::{Availability, Cause, Move, Obstacle, Placed};
-use crate::hub::{HubView, Matching};
+use crate::hub::{HubView, Matching, is_member};
 use crate::ledger::{Assignment, Avoidance, StoredAssignment};
 use crate::policy::ParsedPolicy;
+use crate::render::Trial;
 use crate::{fingerprint, pause};
 
 /// A placement that is being worked out.
@@ -28,6 +29,7 @@ pub(super) struct Chooser<'a> {
     stored: Assignment,
     /// It takes a walk through the ledger, which a placement at rest does without.
     footprint: OnceCell<Footprint>,
+    trial: OnceCell<Trial<'a>>,
 }
 
 impl<'a> Chooser<'a> {
@@ -43,6 +45,7 @@ impl<'a> Chooser<'a> {
             blocked: Vec::new(),
             stored,
             footprint: OnceCell::new(),
+            trial: OnceCell::new(),
         }
     }
 
@@ -69,6 +72,10 @@ impl<'a> Chooser<'a> {
 
     pub fn footprint(&self) -> &Footprint {
         self.footprint.get_or_init(|| Footprint::of(self.hub, self.policy))
+    }
+
+    pub fn trial(&self) -> &Trial<'a> {
+        self.trial.get_or_init(|| Trial::new(self.hub, self.policy))
     }
 
     pub fn availability(&self, cluster: &str) -> Availability {
@@ -132,7 +139,8 @@ impl<'a> Chooser<'a> {
 
     fn choose_some(&mut self, count: usize) {
         let spread_by = &self.policy.placing.spread_by;
-        let former = if self.stored.spread_by.is_some() { self.stored.chosen.clone() } else { BTreeSet::new() };
+        let mut former = if self.stored.spread_by.is_some() { self.stored.chosen.clone() } else { BTreeSet::new() };
+        former.extend(self.stored.avoided.iter().filter(|(_, why)| why.keeps_place()).map(|(name, _)| name.clone()));
         // A member that has never answered has no copies, so nothing moves when it is given up.
         let is_kept = |name: &&Str| {
             let cluster = self.availability(name);
@@ -141,16 +149,46 @@ impl<'a> Chooser<'a> {
         self.assignment.chosen = former.iter().filter(is_kept).cloned().collect();
         self.assignment.spread_by = Some(spread_by.clone());
 
+        let room = count.saturating_sub(self.keep_places(&mut former, count));
+
         let is_spread_anew = !spread_by.is_empty() && self.stored.spread_by.as_ref() != Some(spread_by);
         if is_spread_anew && self.binding_claim().is_none() {
-            let others = self.others().filter(|it| it.presence == Presence::Running || it.takes_placements());
+            let is_open = |it: &Candidate| it.takes_placements() && self.trial().suits(&it.name);
+            let others = self.others().filter(|it| it.presence == Presence::Running || is_open(it));
             self.choose_among(count, self.incumbents().chain(others).collect());
         } else if self.assignment.chosen.len() > count {
             self.choose_among(count, self.incumbents().collect());
-        } else if self.assignment.chosen.len() < count {
-            self.fill(count);
+        }
+        if self.assignment.chosen.len() < room {
+            self.fill(room);
         }
         self.note_moves(&former, count);
+    }
+
+    /// Keeps the places of the former clusters that have the policy's data and no longer match, since a replacement
+    /// would start empty. Takes them out of `former`, and tells how many they are.
+    fn keep_places(&mut self, former: &mut BTreeSet<Str>, count: usize) -> usize {
+        let lost: Vec<_> = former.iter().filter(|name| !self.matching.contains(name)).cloned().collect();
+        if lost.is_empty() {
+            return 0;
+        }
+        let Some(claim) = self.binding_claim().cloned() else { return 0 };
+        let mut kept = 0;
+        for name in lost {
+            // One that joins again may get its labels only afterwards.
+            let has_departed = !self.hub.cluster(&name).is_some_and(is_member)
+                || self.stored.avoided.get(&name) == Some(&Avoidance::Departed);
+            let why = match has_departed {
+                true if self.assignment.chosen.len() + kept < count => Avoidance::Departed,
+                false if self.footprint().is_kept_on(&name) => Avoidance::Deselected,
+                _ => continue,
+            };
+            kept += 1;
+            former.remove(&name);
+            self.assignment.avoided.insert(name.clone(), why);
+            self.blocked.push((name, Obstacle::HasClaim(claim.clone())));
+        }
+        kept
     }
 
     fn choose_among(&mut self, count: usize, candidates: Vec<Candidate>) {
@@ -158,7 +196,8 @@ impl<'a> Chooser<'a> {
     }
 
     /// Adds clusters up to the count. Those that have the policy's copies or its data come first, however they spread
-    /// it, so that a typo that is taken back moves nothing.
+    /// it, so that a typo that is taken back moves nothing. Those that its overrides fail for come last, and report
+    /// that.
     fn fill(&mut self, count: usize) {
         let is_home = |candidate: &Candidate| match candidate.presence {
             Presence::Running => true,
@@ -168,9 +207,15 @@ impl<'a> Chooser<'a> {
         let (homes, mut spares): (Vec<_>, Vec<_>) = self.others().partition(is_home);
         spares.retain(Candidate::takes_placements);
 
-        for candidates in [homes, spares] {
-            let taken = self.assignment.chosen.iter().map(|name| self.domain_of(name));
-            let picked = spread::pick(count - self.assignment.chosen.len(), candidates, taken);
+        for (mut candidates, must_suit) in [(homes, false), (spares.clone(), true), (spares, false)] {
+            let chosen = &self.assignment.chosen;
+            if chosen.len() >= count {
+                break;
+            }
+            candidates.retain(|candidate| !chosen.contains(&candidate.name));
+            let taken = chosen.iter().map(|name| self.domain_of(name));
+            let is_fit = |name: &Str| !must_suit || self.trial().suits(name);
+            let picked = spread::pick_fit(count - chosen.len(), candidates, taken, is_fit);
             self.assignment.chosen.extend(picked);
         }
     }

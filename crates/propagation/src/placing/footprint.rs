@@ -30,6 +30,8 @@ pub(super) enum Presence {
 
 pub(super) struct Footprint {
     presence: HashMap<Str, Presence>,
+    /// The clusters on which the policy itself keeps a copy of a source that is still there.
+    kept_on: HashSet<Str>,
     /// The first thing that ties the policy to the data on its clusters, in words.
     pub claim: Option<String>,
     /// Whether it has a source whose replicas can be shared out.
@@ -41,9 +43,14 @@ impl Footprint {
         let selected = hub.candidates(policy).filter(|source| source.owners().next().is_none());
         let mut sources: BTreeMap<Key, Option<Record>> = selected.map(|it| (it.key().clone(), Some(it))).collect();
         // A typo or a lost right hides a source from its policy, and its data is there all the same.
-        for entry in Entry::of_policy(&hub.snapshot, &policy.uid) {
-            if entry.is_copy() && entry.state == EntryState::Current && !sources.contains_key(&entry.source) {
-                sources.insert(entry.source.clone(), hub.snapshot.get(&entry.source));
+        let mut kept_on = HashSet::new();
+        let entries = Entry::of_policy(&hub.snapshot, &policy.uid);
+        for entry in entries.filter(|entry| entry.is_copy() && entry.state == EntryState::Current) {
+            let source = sources.entry(entry.source.clone()).or_insert_with(|| hub.snapshot.get(&entry.source));
+            let is_its_source = |source: &Record| source.uid() == entry.source_uid && source.owners().next().is_none();
+            if source.as_ref().is_some_and(is_its_source) && !SHARED_RESOURCES.contains(&entry.source.resource.as_str())
+            {
+                kept_on.insert(entry.cluster.clone());
             }
         }
 
@@ -53,9 +60,14 @@ impl Footprint {
         let claim = sources.iter().find_map(|(key, source)| claim_of(key, source.as_ref()));
         Self {
             presence: presence(hub, policy, sources.keys()),
+            kept_on,
             claim: claim.or_else(|| policy.placing.overrides_claims.then(|| "an override names a claim".into())),
             is_scalable: sources.keys().any(can_scale),
         }
+    }
+
+    pub fn is_kept_on(&self, cluster: &str) -> bool {
+        self.kept_on.contains(cluster)
     }
 
     pub fn presence_on(&self, cluster: &str) -> Presence {

@@ -23,7 +23,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use roadstead_model::time::SignedDuration;
 use roadstead_model::{Str, User, Value};
-use roadstead_store::{Record, stored};
+use roadstead_store::{Key, Record, stored};
 
 use self::chooser::Chooser;
 pub(crate) use self::vacating::Obstacle;
@@ -109,6 +109,11 @@ impl Placed {
         avoided.filter(|(_, why)| **why == Avoidance::Unreachable).map(|(cluster, _)| cluster)
     }
 
+    /// Whether it has data on a cluster that no longer matches, and takes no other in its place.
+    pub fn keeps_place_of(&self, cluster: &str) -> bool {
+        self.assignment.avoided.get(cluster).is_some_and(|why| why.keeps_place())
+    }
+
     pub fn awaits(&self, cluster: &str) -> bool {
         self.assignment.avoided.get(cluster) == Some(&Avoidance::Unreachable)
     }
@@ -132,6 +137,8 @@ pub(crate) enum Cause {
     Deselected,
     /// `count` or `spreadBy` has changed.
     Edited,
+    /// It had left in a future that the hub has lost.
+    Restored,
 }
 
 impl Cause {
@@ -141,6 +148,7 @@ impl Cause {
             Self::Drained => "Drained",
             Self::Deselected => "Deselected",
             Self::Edited => "Edited",
+            Self::Restored => "Restored",
         }
     }
 }
@@ -178,15 +186,24 @@ impl HubView {
         chooser.finish()
     }
 
-    /// What would stay on a cluster that is being drained and why, as far as a user may be told.
-    pub fn drain_remarks(&self, user: &User, cluster: &Record) -> Vec<String> {
+    /// A policy's stored placement after these moves.
+    pub fn moved(&self, policy: &ParsedPolicy, moves: Vec<Move>) -> Placed {
+        let mut chooser = Chooser::new(self, policy, &|_| true);
+        for planned in moves {
+            chooser.carry_out(planned);
+        }
+        chooser.finish()
+    }
+
+    /// The policies that would stay on a cluster that is being drained and why, as far as a user may be told.
+    pub fn staying_on(&self, user: &User, cluster: &Record) -> Vec<(Key, Obstacle)> {
         if !Availability::of(cluster).is_draining {
             return Vec::new();
         }
         let remark = |policy: Arc<ParsedPolicy>| {
             let placed = self.placed(&policy);
             let (_, obstacle) = placed.blocked.iter().find(|(name, _)| *name == cluster.key().name)?;
-            self.allows(user, "get", &policy.key).then(|| format!("{} stays: {obstacle}", policy.key))
+            self.allows(user, "get", &policy.key).then(|| (policy.key.clone(), obstacle.clone()))
         };
         self.all_policies().filter(|policy| policy.selects_cluster(cluster)).filter_map(remark).collect()
     }

@@ -48,3 +48,18 @@ pub(super) fn pick(wanted: usize, mut candidates: Vec<Candidate>, taken: impl It
     turns.sort_by_key(|(turn, _)| *turn);
     turns.into_iter().take(wanted).map(|(_, name)| name).collect()
 }
+
+/// [Picks](pick) among the candidates that are fit. Asking is costly, so all are asked only if a first choice is not.
+pub(super) fn pick_fit(
+    wanted: usize,
+    mut candidates: Vec<Candidate>,
+    taken: impl Iterator<Item = Str> + Clone,
+    is_fit: impl Fn(&Str) -> bool,
+) -> Vec<Str> {
+    let picked = pick(wanted, candidates.clone(), taken.clone());
+    if picked.iter().all(&is_fit) {
+        return picked;
+    }
+    candidates.retain(|candidate| is_fit(&candidate.name));
+    pick(wanted, candidates, taken)
+}

@@ -4,6 +4,7 @@
 //! its replicas. The copies that it leaves behind are deselected like any others, and so go once their replacements are
 //! ready.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::fmt;
 
@@ -53,8 +54,8 @@ impl fmt::Display for Obstacle {
         match self {
             Self::Everywhere => out.write_str("it runs in full on each of its clusters, so there is nothing to move"),
             Self::NoCluster => out.write_str(
-                "no other cluster can take it; that one must match, be ready, schedulable and not paused, and be open \
-                 to the policy's author",
+                "no other cluster can take it; that one must match, be ready, schedulable and not paused, be open to \
+                 the policy's author, and have what its overrides read",
             ),
             Self::HasClaim(what) => {
                 write!(out, "{what}, and data does not move; spec.failover.moveClaims lets it start empty elsewhere")
@@ -135,7 +136,9 @@ impl Chooser<'_> {
         }
         let spares = self.others().filter(|spare| spare.takes_placements() && !spare.is_paused).collect();
         let staying = self.assignment.chosen.difference(leaving).map(|name| self.domain_of(name));
-        spread::pick(leaving.len(), spares, staying)
+        // Overrides that fail for the present clusters too say nothing of a spare, which may get an earlier revision.
+        let is_telling = LazyCell::new(|| leaving.iter().any(|name| self.trial().renders_on(name)));
+        spread::pick_fit(leaving.len(), spares, staying, |name| self.trial().renders_on(name) || !*is_telling)
     }
 
     /// Whether one of the policy's clusters could run more replicas.
@@ -144,13 +147,16 @@ impl Chooser<'_> {
         !cluster.is_draining && !cluster.is_down && (self.answers)(name) && !self.is_paused(name) && self.can_use(name)
     }
 
-    fn carry_out(&mut self, planned: Move) {
+    pub fn carry_out(&mut self, planned: Move) {
         let avoidance = match planned.cause {
             Cause::Drained => Some(Avoidance::Drained),
             _ => planned.to.is_none().then_some(Avoidance::Unreachable),
         };
         self.assignment.chosen.remove(&planned.from);
-        self.assignment.chosen.extend(planned.to.clone());
+        if let Some(to) = &planned.to {
+            self.assignment.avoided.remove(to);
+            self.assignment.chosen.insert(to.clone());
+        }
         self.assignment.avoided.extend(avoidance.map(|why| (planned.from.clone(), why)));
         self.moves.push(planned);
     }

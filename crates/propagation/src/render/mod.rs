@@ -6,6 +6,7 @@ mod shares;
 mod strip;
 #[cfg(test)]
 mod tests;
+mod trial;
 
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashMap};
@@ -19,8 +20,9 @@ pub(crate) use self::expressions::Expression;
 use self::expressions::{Evaluator, cluster_variable};
 use self::strip::Stripped;
 pub(crate) use self::strip::allocated;
+pub(crate) use self::trial::Trial;
 use crate::hub::{HubView, PolicyClaim, named_by};
-use crate::kind::{CLAIMS, RemoteKind};
+use crate::kind::{CLAIMS, RemoteKind, STATEFUL_SETS};
 use crate::ledger::Shares;
 use crate::policy::ParsedPolicy;
 use crate::{fingerprint, marks};
@@ -138,6 +140,9 @@ impl RenderInputs {
             let fingerprint = (!values.is_empty()).then(|| fingerprint::of(values.iter().map(json::to_vec)));
             let make = |recipe: &Recipe| -> Result<_, String> {
                 let mut object = self.vary(&stripped, &kind, policy, recipe, &values)?;
+                if recipe.share.is_some() && kind.stored_as == STATEFUL_SETS {
+                    retain_scaled_claims(&mut object);
+                }
                 marks::add(&mut object, &self.hub, key, source.uid(), policy);
                 Ok(Arc::new(Desired::new(&kind, object)))
             };
@@ -174,6 +179,13 @@ fn with_share(object: &Value, kind: &RemoteKind, share: Option<i64>) -> Value {
         object.set(path, share);
     }
     object
+}
+
+/// A share also shrinks when its replicas move to another cluster, which a member cannot tell from scaling down.
+fn retain_scaled_claims(set: &mut Value) {
+    if *set.at("spec.persistentVolumeClaimRetentionPolicy.whenScaled") == "Delete" {
+        set.set("spec.persistentVolumeClaimRetentionPolicy.whenScaled", "Retain");
+    }
 }
 
 /// All of a source that its copies can have.

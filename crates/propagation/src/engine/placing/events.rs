@@ -46,6 +46,7 @@ pub(super) fn of_choice(
         (Cause::Drained, "Drained", "a drain"),
         (Cause::Deselected, "Moved", "a change of the fleet, of labels or of the selector"),
         (Cause::Edited, "Moved", "a change of spec.placement"),
+        (Cause::Restored, "Moved", "copies that are newer than the hub's own state"),
     ] {
         let moves: Vec<_> = placed.moves.iter().filter(|it| it.cause == cause).collect();
         if moves.is_empty() {

@@ -3,6 +3,7 @@
 
 mod events;
 mod liveness;
+mod restored;
 mod status;
 
 use std::cell::LazyCell;
@@ -86,9 +87,9 @@ impl Engine {
         }
         let mut placed = self.world.hub.placed(policy);
         if placed.is_recorded
-            && let Some(failed_over) = self.fail_over(policy, &placed)
+            && let Some(moved) = self.catch_up(policy, &placed).or_else(|| self.fail_over(policy, &placed))
         {
-            placed = Arc::new(failed_over);
+            placed = Arc::new(moved);
         }
         if !placed.is_recorded {
             self.record_placement(policy, &placed);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use roadstead_fleet::proxy_attributes;
 use roadstead_model::{Str, Value, value};
 use roadstead_store::Record;
 
@@ -36,7 +37,7 @@ impl Engine {
         if policy.placing.count.is_some() {
             placement.set("clusters", placed.clusters.iter().filter(|name| is_shown(name)).collect::<Value>());
         }
-        for (name, why) in placed.assignment.avoided.iter().filter(|(name, _)| is_shown(name)) {
+        for (name, why) in placed.assignment.avoided.iter().filter(|(name, why)| is_shown(name) && !why.keeps_place()) {
             placement.push("avoided", value!({"cluster": name, "reason": why.as_str()}));
         }
         for (name, obstacle) in &blocked {
@@ -59,11 +60,12 @@ impl Engine {
         }
         object.set("status.placement", placement);
 
-        let (status, reason, message) = match shortcoming(hub, policy, &placed, &blocked) {
+        let shortcoming = shortcoming(hub, policy, &placed, &blocked).or_else(|| self.unmade_copy(policy, &placed));
+        let (status, reason, message) = match shortcoming {
             Some((reason, message)) => ("False", reason, message),
             None => ("True", "Placed", format!("it is on {}", in_words(hub, policy, placed.clusters.iter()))),
         };
-        if reason == NO_CANDIDATE {
+        if placed.clusters.is_empty() {
             for ready in object.each_mut("status.conditions").iter_mut().filter(|it| it["reason"] == "NoClusters") {
                 ready.set("message", message.as_str());
             }
@@ -73,9 +75,17 @@ impl Engine {
             value!({"type": "Placed", "status": status, "reason": reason, "message": message, "lastTransitionTime": now}),
         );
     }
-}
 
-const NO_CANDIDATE: &str = "NoCandidate";
+    /// A chosen cluster for which a copy cannot be made, if there is one.
+    fn unmade_copy(&self, policy: &ParsedPolicy, placed: &Placed) -> Option<(&'static str, String)> {
+        let tracked = self.policies.get(&policy.uid).filter(|_| policy.placing.count.is_some())?;
+        let rendered = self.sources_of(tracked).filter_map(|(_, source)| source.rendered.as_ref()?.as_ref().ok());
+        let copies = rendered.flat_map(|rendered| &rendered.copies);
+        let name = copies.filter(|(name, copy)| copy.is_err() && placed.contains(name)).map(|(name, _)| name).min()?;
+        let cluster = in_words(&self.world.hub, policy, [name]);
+        Some(("CopyNotMade", format!("a copy cannot be made for {cluster}; status.clusters says why")))
+    }
+}
 
 /// Why a policy is not where its spec and the Clusters would have it, if it is not.
 fn shortcoming(
@@ -86,6 +96,11 @@ fn shortcoming(
 ) -> Option<(&'static str, String)> {
     if let Some((name, obstacle)) = blocked.iter().find(|(_, obstacle)| obstacle.needs_attention()) {
         return Some((obstacle.reason(), format!("it stays on cluster {name:?}: {obstacle}")));
+    }
+    let may = |verb, name: &str| hub.api.allows(&policy.author, &proxy_attributes(verb, name));
+    if let Some(name) = placed.assignment.chosen.iter().find(|name| !may("get", name) || !may("patch", name)) {
+        let cluster = in_words(hub, policy, [name]);
+        return Some(("Forbidden", format!("it stays on {cluster}, on which its author lacks clusters/proxy")));
     }
     let matching = hub.matching(policy);
     let visible = || matching.all.iter().filter(|name| hub.shows(&policy.author, name));
@@ -98,7 +113,7 @@ fn shortcoming(
             Some(name) => format!("cluster {name:?} {}", why_unused(hub, placed, name)),
         };
         return Some(match has {
-            0 => (NO_CANDIDATE, format!("it is on no cluster: {why}")),
+            0 => ("NoCandidate", format!("it is on no cluster: {why}")),
             _ => ("TooFewClusters", format!("it is on {has} of {wanted} clusters: {why}")),
         });
     }

@@ -13,6 +13,8 @@ use crate::copy_status::CopyStatus;
 use crate::engine::EngineWorld;
 use crate::engine::informer::{CacheState, Informer, Reflector, Update};
 use crate::kind::RemoteKind;
+use crate::ledger::Entry;
+use crate::policy::ParsedPolicy;
 use crate::remote::WatchedObjects;
 use crate::timeline::{Signature, Signer};
 use crate::{marks, pause};
@@ -92,6 +94,23 @@ impl MemberWorker {
         self.informers_of(&key.resource).find_map(|informer| informer.items.get(key))
     }
 
+    /// Whether the member is known to have no copy under a key.
+    pub fn lacks_copy(&self, key: &Key) -> bool {
+        self.listed(&key.resource).is_ok() && self.copy(key).is_none_or(|copy| copy.is_deleting)
+    }
+
+    /// Whether the member has a policy's copy that the ledger lacks, because a later state of the hub has made it.
+    pub fn has_lost_copy(&self, world: &EngineWorld, key: &Key, policy: &ParsedPolicy) -> bool {
+        let is_recorded =
+            |uid: &str| Entry::find(&world.hub.snapshot, key, self.member.id()).is_some_and(|it| it.uid == uid);
+        self.copy(key).is_some_and(|copy| {
+            is_newer(world, copy)
+                && !copy.is_deleting
+                && copy.marks.policy == policy.key.name
+                && !is_recorded(&copy.uid)
+        })
+    }
+
     /// A version in which all marked objects of a resource are known, or why there is none yet. If the member serves no
     /// version of it, that is any.
     pub(super) fn listed(&self, resource: &str) -> Result<&Arc<RemoteKind>, CopyStatus> {
@@ -129,7 +148,12 @@ impl MemberWorker {
     pub(super) fn note_copies(&mut self, world: &EngineWorld, id: u64, update: Update<Arc<ObservedCopy>>) {
         let Some(at) = self.informers.iter().position(|informer| informer.id == id) else { return };
         match &update {
-            Update::Listed(copies, _) => copies.values().for_each(|copy| self.check_signature(world, copy)),
+            Update::Listed(copies, _) => {
+                copies.values().for_each(|copy| self.check_signature(world, copy));
+                // Their policies may have moved here.
+                self.touched
+                    .extend(copies.iter().filter(|(_, copy)| is_newer(world, copy)).map(|(key, _)| key.clone()));
+            }
             Update::Changed(_, Some(copy), _) => self.check_signature(world, copy),
             Update::Deleted(key, last, _) => self.work_items.entry(key.clone()).or_default().deleted = last.clone(),
             Update::Changed(..) | Update::Failed(_) => {}
@@ -175,4 +199,9 @@ impl MemberWorker {
         let keys: Vec<_> = changed.flat_map(|target| scalable.iter().filter_map(|kind| target.key_in(kind))).collect();
         keys.iter().for_each(|key| self.step(world, key));
     }
+}
+
+/// Whether a copy comes from a future that the hub has lost.
+fn is_newer(world: &EngineWorld, copy: &ObservedCopy) -> bool {
+    matches!(&copy.signature, Signature::Valid(stamp) if !stamp.is_in_past_of(&world.hub.snapshot))
 }

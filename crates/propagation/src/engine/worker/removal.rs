@@ -75,11 +75,12 @@ impl MemberWorker {
                 leaving,
             ));
         };
+        let removal = Removal { entry: entry.clone(), policy, user, propagation, cause, spares_claims: has_source };
         let work = Work {
             goal: CopyGoal::Remove { uid: entry.uid.clone() },
             kind: kind.clone(),
             copy: Some(copy.clone()),
-            task: CopyTask::Remove(Removal { entry: entry.clone(), policy, user, propagation, cause }),
+            task: CopyTask::Remove(removal),
         };
         Some((NextAction::Work(Box::new(work)), leaving))
     }

@@ -56,6 +56,8 @@ pub(super) struct Removal {
     pub user: Arc<User>,
     pub propagation: DeletionPropagation,
     pub cause: &'static str,
+    /// Whether the claims that the copy owns are to stay. Only the deletion of its source takes those along.
+    pub spares_claims: bool,
 }
 
 impl CopyTask {
@@ -174,6 +176,9 @@ impl Removal {
     async fn run(&self, remote: &Remote, metrics: &PropagationMetrics) -> Result<Outcome, CopyStatus> {
         if remote.key.resource == CRDS {
             spare_objects(remote).await?;
+        }
+        if self.spares_claims {
+            remote.spare_claims(&self.entry.uid).await?;
         }
         if remote.remove(&self.entry.uid, self.propagation).await? {
             metrics.count_removal();

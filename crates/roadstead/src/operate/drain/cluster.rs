@@ -102,7 +102,12 @@ async fn preview(connection: &ServerConnection, mut clusters: Vec<Value>) -> any
     }
     let request = value!({"spec": {"objects": clusters}});
     let answer = connection.api.post(plan::PLANS, &request).await.map_err(|error| connection.explain(error))?;
-    object_diff::print(&plan::show(&answer["status"]));
+    let plan = &answer["status"];
+    object_diff::print(&plan::show(plan));
+
+    let mut changes = plan["clusters"].items().iter().flat_map(|cluster| cluster["changes"].items());
+    let is_failing = changes.any(|change| matches!(change["action"].str(), "Conflict" | "Fail" | "Hold"));
+    ensure!(!is_failing && !plan["hasBrokenPolicy"].is_true(), "the drain would not move everything");
     Ok(ExitCode::SUCCESS)
 }
 

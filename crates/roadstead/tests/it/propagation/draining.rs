@@ -2,7 +2,7 @@
 
 use super::*;
 
-fn database() -> Value {
+pub(super) fn database() -> Value {
     let mut database = web(1);
     database.set("kind", "StatefulSet");
     database.set("metadata.name", "db");
@@ -29,11 +29,12 @@ fn a_drain_moves_what_can_move_names_the_rest_and_can_be_ended() {
     fleet.admin.post(DEPLOYMENTS, &web(4)).ok();
     fleet.settle(WEB);
 
-    let plan = fleet.hub.roadstead("drain cluster/eu --dry-run").ok();
+    let plan = fleet.hub.roadstead("drain cluster/eu --dry-run");
     for part in ["# create us/configmap/shop/a", "# delete eu/deployment/shop/web", "statefulsets.apps/db has a claim"]
     {
-        assert!(plan.contains(part), "{plan}");
+        assert!(plan.stdout.contains(part), "{plan:#?}");
     }
+    plan.fails("would not move everything");
     fleet.hub.roadstead("drain cluster/eu cluster/typo").fails("not found");
     fleet.hub.roadstead("drain cluster/eu --force").fails("moveClaims");
     assert!(!on(&fleet.hub, &format!("{CLUSTERS}/eu")).has("spec.unschedulable"));
@@ -48,6 +49,7 @@ fn a_drain_moves_what_can_move_names_the_rest_and_can_be_ended() {
     assert_eq!(on(&fleet.us, WEB).at("status.readyReplicas").int(), 4);
 
     fleet.change(&format!("{POLICIES}/db"), value!({"spec": {"failover": {"moveClaims": true}}}));
+    fleet.hub.roadstead("drain cluster/eu --dry-run").ok();
     fleet.hub.roadstead("drain cluster/eu").prints("cluster/eu drained");
     fleet.hub.roadstead("uncordon cluster/eu").ok();
     fleet.await_replicas([Some(2), Some(2)]);
@@ -70,6 +72,36 @@ fn a_cluster_that_the_author_may_not_reach_is_no_candidate_and_is_not_named() {
     fleet.hub.roadstead("drain cluster/us").fails("no other cluster can take it");
     let policy = on(&fleet.hub, &format!("{POLICIES}/maps"));
     assert!(!policy["status"].to_string().contains("eu"), "{policy}");
+
+    fleet.hub.roadstead("uncordon cluster/us").ok();
+    fleet.admin.delete(&format!("{RBAC}/clusterrolebindings/us")).ok();
+    await_placed(&fleet, "maps", "Forbidden");
+}
+
+#[track_caller]
+pub(super) fn await_placed(fleet: &Fleet, policy: &str, reason: &str) {
+    eventually(&format!("Placed has the reason {reason}"), || {
+        on(&fleet.hub, &format!("{POLICIES}/{policy}")).condition("Placed").is_some_and(|it| it["reason"] == reason)
+    });
+}
+
+#[test]
+fn a_cluster_that_an_override_fails_for_is_no_spare_and_is_chosen_last() {
+    let fleet = Fleet::start();
+    let label = |words: &str| fleet.hub.kubectl(&format!("label clusters.roadstead.dev {words}")).ok();
+    label("eu tier=gold");
+    let patch = value!([{"op": "add", "path": "/data/tier", "expression": "cluster.metadata.labels.tier"}]);
+    for name in ["a", "b", "c", "d", "e"] {
+        let spec = value!({"placement": {"count": 1}, "overrides": [{"patch": &patch}]});
+        fleet.propagate(name, &[&format!("v1 ConfigMap {name}")], spec);
+        assert_eq!(fleet.have(&fleet.spread_map(name)), [true, false]);
+    }
+    fleet.hub.roadstead("drain cluster/eu").fails("have what its overrides read");
+    label("us tier=gold");
+    fleet.hub.roadstead("drain cluster/eu").prints("cluster/eu drained");
+
+    label("us tier-");
+    await_placed(&fleet, "a", "CopyNotMade");
 }
 
 #[test]

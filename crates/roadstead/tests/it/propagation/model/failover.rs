@@ -222,7 +222,7 @@ fn run(seed: u64, rounds: u64) -> Result<usize, String> {
 
 #[test]
 fn nothing_moves_without_cause_and_the_replicas_add_up() {
-    let (seed, rounds) = (setting("MODEL_SEED", 1), setting("MODEL_ROUNDS", 2));
+    let (seed, rounds) = (setting("MODEL_SEED", 1), super::slow_rounds());
     let moves = run(seed, rounds).unwrap_or_else(|fault| panic!("seed {seed}: {fault}"));
     println!("seed {seed}: {rounds} rounds of {STEPS_IN_ROUND} steps, with {moves} moves, each for a cause");
     assert!(moves > 0);

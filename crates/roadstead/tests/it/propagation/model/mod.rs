@@ -24,6 +24,11 @@ const POLICY: &str = "/apis/roadstead.dev/v1/namespaces/shop/propagations/all";
 /// How many steps follow each other before the hub is given time to finish.
 const STEPS_IN_ROUND: usize = 10;
 
+/// How many rounds the models of failover and of stages run. One of theirs takes seconds.
+fn slow_rounds() -> u64 {
+    (setting("MODEL_ROUNDS", 0) / 20).max(2)
+}
+
 struct Trial {
     hub: Server,
     members: [Server; 2],

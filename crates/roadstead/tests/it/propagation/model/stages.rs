@@ -222,7 +222,7 @@ impl Trial {
 
 #[test]
 fn nothing_passes_a_stage_without_its_approval() {
-    let (seed, rounds) = (setting("MODEL_SEED", 1), setting("MODEL_ROUNDS", 2));
+    let (seed, rounds) = (setting("MODEL_SEED", 1), super::slow_rounds());
     let (mut trial, mut random) = (Trial::start(), Rng::with_seed(seed));
     for round in 0..rounds {
         let steps = std::iter::repeat_with(|| Step::draw(&mut random)).take(STEPS_IN_ROUND);
