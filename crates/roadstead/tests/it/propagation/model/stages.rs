@@ -180,8 +180,11 @@ impl Trial {
     /// The one release that a member has all of, and nothing else.
     fn whole(&self, sight: &Sight) -> Option<usize> {
         let number = *sight.get(WEB)?;
-        let count = 2 + usize::from(self.releases[number].has_extra);
-        (sight.len() == count && sight.values().all(|it| *it == number)).then_some(number)
+        let Release { crashes, has_extra } = self.releases[number];
+        // What a release drops stays until that is ready, which one that crashes never is.
+        let is_spared = |path: &str| crashes && !has_extra && path == path_of(EXTRA);
+        let numbers: Vec<_> = sight.iter().filter(|(path, _)| !is_spared(path)).map(|(_, it)| *it).collect();
+        (numbers == vec![number; 2 + usize::from(has_extra)]).then_some(number)
     }
 
     /// Ends the outages and the pauses, and waits until the members are as the rollout's phase says.
