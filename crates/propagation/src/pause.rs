@@ -5,19 +5,18 @@
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use roadstead_api::{Api, Result};
-use roadstead_kinds::roadstead::cluster::CLUSTERS;
+use roadstead_kinds::roadstead::cluster::{CLUSTERS, TIMELINE, WENT_BACK};
 use roadstead_model::time::{self, Timestamp};
 use roadstead_model::{Value, value};
 use roadstead_store::{Backup, Expect, Key, Payload, Record, Scope, Snapshot, Txn, stored};
 
 use crate::ledger::{body, payload};
 use crate::policy::ParsedPolicy;
-use crate::timeline::TIMELINE;
 
 const PAUSES_AT_ONCE: usize = 64;
 
 fn decision_key() -> Key {
-    Key::new(TIMELINE, "", "went-back")
+    Key::new(TIMELINE, "", WENT_BACK)
 }
 
 /// The record of a decision to pause. Without a time it covers every Cluster; with one, those that have not been

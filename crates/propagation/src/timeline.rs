@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use aws_lc_rs::hmac;
 use roadstead_api::{Api, Result};
+use roadstead_kinds::roadstead::cluster::TIMELINE;
 use roadstead_model::time::Timestamp;
 use roadstead_model::{Str, value};
 use roadstead_store::{Expect, Key, Record, Revision, Scope, Snapshot, Txn};
@@ -18,7 +19,6 @@ use roadstead_store::{Expect, Key, Record, Revision, Scope, Snapshot, Txn};
 use crate::fingerprint;
 use crate::ledger::{body, payload};
 
-pub(crate) const TIMELINE: &str = "roadstead:timeline";
 const TERMS: &str = "roadstead:terms";
 
 /// How many terms are remembered. Signatures from before them all are taken to be this hub's.

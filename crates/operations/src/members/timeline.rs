@@ -3,7 +3,7 @@
 //! What such an operation has done since the backup is lost, and a member cannot always tell. If it went on, it might
 //! drain a node again, or roll back a newer release. So it fails.
 
-use roadstead_kinds::roadstead::cluster::CLUSTERS;
+use roadstead_kinds::roadstead::cluster::{CLUSTERS, TIMELINE, WENT_BACK};
 use roadstead_model::{Value, json};
 use roadstead_store::{Envelope, Payload, Snapshot, stored};
 
@@ -59,7 +59,7 @@ pub(super) fn paused_because<'a>(hub: &'a Snapshot, name: &str) -> Option<&'a st
 
 /// The revision of propagation's decision to pause the Clusters, for as long as that has not been carried out.
 fn decision(hub: &Snapshot) -> Option<String> {
-    hub.find("roadstead:timeline", "", "went-back").map(|decided| decided.revision().to_string())
+    hub.find(TIMELINE, "", WENT_BACK).map(|decided| decided.revision().to_string())
 }
 
 fn cluster<'a>(hub: &'a Snapshot, name: &str) -> &'a Value {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use roadstead_api::Resource;
-use roadstead_kinds::roadstead::cluster::CLUSTERS;
+use roadstead_kinds::roadstead::cluster::{CLUSTERS, TIMELINE};
 use roadstead_kinds::roadstead::propagation::{CLUSTER_PROPAGATIONS, PROPAGATIONS};
 use roadstead_model::User;
 use roadstead_store::{Event, Key, Record, Scope, Txn};
@@ -19,7 +19,6 @@ use crate::ledger::{CANCELLATIONS, COPIES, Entry, Order, Origin, PLACEMENTS, Pla
 use crate::pause;
 use crate::policy::ParsedPolicy;
 use crate::rollout::ROLLOUTS;
-use crate::timeline::TIMELINE;
 
 const CONVERSIONS: &str = "conversions.roadstead.dev";
 

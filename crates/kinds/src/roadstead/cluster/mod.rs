@@ -53,6 +53,12 @@ pub fn virtual_cluster_of(cluster: &Value) -> Option<(&str, &str)> {
     reference.is_set().then(|| (reference["namespace"].str(), reference["name"].str()))
 }
 
+/// The bookkeeping resource for a hub's own past.
+pub const TIMELINE: &str = "roadstead:timeline";
+
+/// The name of the record in [`TIMELINE`] that says that the hub has gone back in time, and is to pause its Clusters.
+pub const WENT_BACK: &str = "went-back";
+
 /// Whether an update of a Cluster only pauses, cordons or drains it, or ends that, which makes no use of its credential.
 pub fn is_pause(cluster: &Value, old: &Value) -> bool {
     let is_compared = |(name, _): &(&str, &Value)| !["drain", "paused", "unschedulable"].contains(name);

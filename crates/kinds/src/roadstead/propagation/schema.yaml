@@ -190,7 +190,7 @@ properties:
               properties:
                 from: {type: string, description: The cluster that it has left.}
                 to: {type: string, description: "The cluster that took its place, if one did."}
-                reason: {type: string, description: "Unreachable, Drained, Deselected or Edited."}
+                reason: {type: string, description: "Unreachable, Drained, Deselected, Edited or Restored."}
                 time: {type: string, format: date-time, description: When that was decided.}
       clusters:
         type: array
