@@ -107,7 +107,7 @@ async fn lone_writes_share_their_rows_and_no_entry_is_lost_or_repeated_in_a_rest
     let (mut told, mut last) = (Vec::new(), String::new());
     for _ in 0..8 {
         let store = Store::open(dir.path(), options(&["a"])).unwrap();
-        for _ in 0..random.usize(1..30) {
+        for _ in 0..random.usize(1..60) {
             let text = format!("{}{}", told.len(), noise(if random.u8(..10) == 0 { 4000 } else { 10 }));
             change(&store, "pods/a/x", Some(&text)).await;
             told.insert(0, format!("{last}>{text}"));

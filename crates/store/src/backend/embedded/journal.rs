@@ -95,6 +95,11 @@ fn fetch(database: &Database, names: &[String]) -> Result<Vec<Option<Fetched>>, 
     names.iter().map(fetch).collect()
 }
 
+pub(super) fn row(database: &Database, name: &str) -> Result<Option<Row>, redb::Error> {
+    let found = fetch(database, &[name.to_owned()])?.pop().flatten();
+    Ok(found.map(|found| Row { name: name.to_owned(), value: found.value }))
+}
+
 pub(super) fn exists(database: &Database) -> Result<bool, redb::Error> {
     Ok(table(database)?.is_some())
 }

@@ -5,7 +5,8 @@
 //! there, and are *filed* as rows when the page is full, and before anything reads or edits the journal.
 //!
 //! The entries of one commit are a *line*. It is all in the key, since the values of `meta` are numbers: `recent NNN `, and in
-//! base64 an LZ4 block behind its length, whose dictionary is the line before it.
+//! base64 an LZ4 block behind its length, whose dictionary is the line before it. A first line would take most of the page for
+//! lack of one, so after a full page it only names the row that was filed last. That row stays until the next errand.
 
 use std::ops::Range;
 
@@ -13,11 +14,14 @@ use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use lz4_flex::block;
 use redb::{Database, ReadableDatabase, ReadableTable, Table};
 
-use super::DiskError;
 use super::tables::META;
-use crate::journal::{Gathered, Packed, Policy};
+use super::{DiskError, journal};
+use crate::journal::{Gathered, Packed, Policy, Row};
 
 const LINES: Range<&str> = "recent ".."recent!";
+
+/// What comes before the name of a row in a first line.
+const ROW_SIGN: char = '@';
 
 /// How much of the page the lines may take, and what each takes beside its text.
 const ROOM: usize = 3 << 10;
@@ -53,6 +57,16 @@ pub(super) enum RecentChange {
     Add(Line),
     /// Their entries are in the commit's rows, or are given up.
     Clear,
+    /// Their entries are in the commit's rows, and this is the new first line.
+    Replace(Line),
+}
+
+impl Line {
+    /// A first line, which has no entries, and makes the last entry of a row the dictionary.
+    fn naming(row: &Row) -> Option<Self> {
+        let text = format!("{}000 {ROW_SIGN}{}", LINES.start, row.name);
+        Some(Self { text, plain: row.items()?.pop()?.content.to_vec(), entries: Gathered::default() })
+    }
 }
 
 impl Recent {
@@ -60,7 +74,13 @@ impl Recent {
         let meta = database.begin_read().map_err(DiskError::database)?.open_table(META).map_err(DiskError::database)?;
         let mut recent = Self::default();
         for row in meta.range(LINES).map_err(DiskError::database)? {
-            let line = recent.parse(row.map_err(DiskError::database)?.0.value());
+            let (text, _) = row.map_err(DiskError::database)?;
+            let line = match text.value().split_once(ROW_SIGN) {
+                Some((_, name)) => {
+                    journal::row(database, name).map_err(DiskError::database)?.as_ref().and_then(Line::naming)
+                }
+                None => recent.parse(text.value()),
+            };
             recent.add(line.ok_or_else(|| DiskError::Damaged("its recent history is unreadable".to_owned()))?);
             recent.is_inherited = true;
         }
@@ -100,12 +120,22 @@ impl Recent {
         rows
     }
 
+    /// The change that goes with writing these [rows](Self::rows_with). Large commits leave no lines to make room for.
+    pub fn after_filing(&self, rows: &[Row]) -> RecentChange {
+        let has_entries = self.runs.iter().any(|run| !run.is_empty());
+        rows.last().filter(|_| has_entries).and_then(Line::naming).map_or(RecentChange::Clear, RecentChange::Replace)
+    }
+
     /// Follows a change that has become durable.
     pub fn follow(&mut self, change: RecentChange) {
         match change {
             RecentChange::Keep => {}
             RecentChange::Add(line) => self.add(line),
             RecentChange::Clear => *self = Self::default(),
+            RecentChange::Replace(first) => {
+                *self = Self::default();
+                self.add(first);
+            }
         }
     }
 
@@ -119,10 +149,11 @@ impl Recent {
 
 impl RecentChange {
     pub fn write(&self, meta: &mut Table<'_, &'static str, u64>) -> Result<(), redb::Error> {
-        match self {
-            Self::Keep => {}
-            Self::Add(line) => drop(meta.insert(line.text.as_str(), 0)?),
-            Self::Clear => meta.retain_in(LINES, |_, _| false)?,
+        if let Self::Clear | Self::Replace(_) = self {
+            meta.retain_in(LINES, |_, _| false)?;
+        }
+        if let Self::Add(line) | Self::Replace(line) = self {
+            meta.insert(line.text.as_str(), 0)?;
         }
         Ok(())
     }

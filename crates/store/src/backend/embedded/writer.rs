@@ -244,7 +244,7 @@ impl DiskWriter {
         }
         self.journal.count(&packed);
         self.journal_bytes = None;
-        JournalWrite { rows, recent: RecentChange::Clear }
+        JournalWrite { recent: self.disk.recent().after_filing(&rows), rows }
     }
 
     /// Moves the recent entries to the journal's table. They are few, so this may use the reserve.
