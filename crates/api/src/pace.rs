@@ -58,6 +58,12 @@ impl PollState {
     fn is_aside(self) -> bool {
         self.ticks >= ALLOWANCE
     }
+
+    /// How many ticks lie between two alarms. However much work is announced at once, that rings only one, so it must
+    /// stand for a whole allowance unless the poll has handed its tasks over already.
+    fn ticks_per_alarm(self) -> u32 {
+        if self.gives_way { 1 } else { ALLOWANCE }
+    }
 }
 
 /// A class of work that is alike, such as one user's writes to one resource.
@@ -130,7 +136,8 @@ fn poll_room(class: Option<WorkClass>, cx: &Context<'_>) -> Poll<()> {
 /// Runs `work` while counting its effort, and also tells whether it went aside.
 fn counted<T>(class: Option<WorkClass>, work: impl FnOnce() -> T) -> (T, bool) {
     let _poll = Polling::begin(class);
-    let outcome = effort::watch(Alarm { every: TICK, ring: tick }, work);
+    let every = TICK * CURRENT.get().ticks_per_alarm() as usize;
+    let outcome = effort::watch(Alarm { every, ring: tick }, work);
     (outcome, CURRENT.get().is_aside())
 }
 
@@ -152,17 +159,16 @@ fn runtime_with_spare_threads() -> Option<Handle> {
 
 fn tick() {
     let Some(runtime) = runtime_with_spare_threads() else { return };
-    let ticks = CURRENT.get().ticks.saturating_add(1);
+    let ticks = CURRENT.get().ticks.saturating_add(CURRENT.get().ticks_per_alarm());
     let state = PollState { ticks, ..CURRENT.get() };
     CURRENT.set(state);
     if ticks == ALLOWANCE {
         enter(state.class);
     }
 
-    let is_due = ticks.is_multiple_of(ALLOWANCE);
-    if is_due && ticks <= OFFERS * ALLOWANCE {
+    if ticks.is_multiple_of(ALLOWANCE) && ticks <= OFFERS * ALLOWANCE {
         offer_tasks(&runtime);
-    } else if is_due || state.gives_way {
+    } else {
         // A thread that wakes on this core to serve I/O would wait milliseconds for the kernel's next slice.
         std::thread::yield_now();
     }
